@@ -1,0 +1,1 @@
+"""Adversarial imitation learning: TAIL, MB-TAIL and their baselines."""

@@ -1,0 +1,1 @@
+"""Rewards and policies, as tables and as networks."""

@@ -1,0 +1,42 @@
+"""The `demos` settings of a run, and what a run hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tail_torch.errors import require_count, require_number
+
+MAX_DEMONSTRATIONS = 10_000_000
+
+
+@dataclass(frozen=True)
+class DemoSettings:
+    count: int = 10
+    """How many episodes to draw from the environment's expert, unless `path` is given."""
+    path: str | None = None
+    noise: float = 0.0
+    """The expert's chance of a uniformly random action."""
+    length: int | None = None
+    """Neural learners keep only this many transitions from the start of each episode."""
+    stride: int = 1
+    """Neural learners keep every nth transition, counted back from the last."""
+    save: bool = False
+    """Write the demonstrations into the run's folder."""
+
+    def __post_init__(self) -> None:
+        require_count("demos.count", self.count, most=MAX_DEMONSTRATIONS)
+        require_number("demos.noise", self.noise, 0, 1)
+        require_count("demos.stride", self.stride)
+        if self.length is not None:
+            require_count("demos.length", self.length)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    runs: list[dict[str, Any]]
+    """A row of `result.json` for each seed; standard keys that are left out become null."""
+    save: Callable[[Path], None]
+    """Writes the policy, and whatever else the run produced, into a folder."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the summary."""
