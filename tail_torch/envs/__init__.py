@@ -1,0 +1,7 @@
+"""Environments. Each has `draw(stream) -> MDP`, or builds its own `task(seeds, device, dtype)`."""
+
+from tail_torch.envs.gridworld import Gridworld
+from tail_torch.envs.gym import Gym
+from tail_torch.envs.synthetic import Garnet, ResetCliff, StandardImitation, ThreeState
+
+__all__ = ["Garnet", "Gridworld", "Gym", "ResetCliff", "StandardImitation", "ThreeState"]

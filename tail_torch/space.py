@@ -1,0 +1,104 @@
+"""The sizes of a batch of tabular problems, and the tables that live on them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from tail_torch.errors import require, require_count, require_memory
+
+MAX_HORIZON = 100_000
+MAX_STATES = 10_000_000
+MAX_ACTIONS = 10_000
+MAX_ENTRIES = 2**31 - 1  # Tables are indexed by 32-bit integers.
+TABLES_IN_USE = 20  # The most that any learner holds at once.
+
+
+def require_sizes(horizon: int, states: int, actions: int, batch: int = 1, width: int = 8) -> None:
+    """Refuse sizes past the limits, or whose tables of `width`-byte numbers cannot fit."""
+    require_count("horizon", horizon, most=MAX_HORIZON)
+    require_count("states", states, most=MAX_STATES)
+    require_count("actions", actions, most=MAX_ACTIONS)
+    entries = batch * horizon * states * actions
+    work = f"a run of {batch:,} seeds × {horizon:,} steps × {states:,} states × {actions:,} actions"
+    require_memory(TABLES_IN_USE * entries * width, work)
+    require(entries <= MAX_ENTRIES, f"{work} is past the limit of {MAX_ENTRIES:,} entries")
+
+
+@dataclass(frozen=True)
+class Space:
+    """B seeds, H steps, S states and A actions.
+
+    A *table* is a tensor [B, H, S, A]. Those made here lie in memory as [H, B, A, S], so that a
+    step is one block and a maximum over actions is vectorised; elementwise torch keeps that order.
+    """
+
+    batch: int
+    horizon: int
+    states: int
+    actions: int
+    absorbing: bool = False
+    """Whether the last state is the extra one that ended episodes enter. It has only action 0."""
+    dtype: torch.dtype = torch.float64
+    device: torch.device | str = "cpu"
+    features: Tensor | None = field(default=None, compare=False, repr=False)
+    """[B, S, F], for networks."""
+
+    def __post_init__(self) -> None:
+        require_sizes(self.horizon, self.states, self.actions, self.batch, self.dtype.itemsize)
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        return self.batch, self.horizon, self.states, self.actions
+
+    @property
+    def own_states(self) -> int:
+        """The number of states without the absorbing one."""
+        return self.states - self.absorbing
+
+    def empty(self, steps: int | None = None) -> Tensor:
+        """A table, or one with another number of `steps`: 1 for what all steps share."""
+        size = steps or self.horizon, self.batch, self.actions, self.states
+        return torch.empty(size, dtype=self.dtype, device=self.device).permute(1, 0, 3, 2)
+
+    def zeros(self, steps: int | None = None) -> Tensor:
+        return self.empty(steps).zero_()
+
+    def table(self, values: Tensor) -> Tensor:
+        """A new table of `values`, which may be broadcast."""
+        return self.empty().copy_(values)
+
+    @cached_property
+    def uniform(self) -> Tensor:
+        """The uniformly random policy; a broadcast view, not to be written to."""
+        policy = self.empty(1).fill_(1 / self.actions)
+        if self.absorbing:
+            policy[:, :, -1] = 0
+            policy[:, :, -1, 0] = 1
+        return policy.expand(self.shape)
+
+    def normalise(self, weights: Tensor, fallback: Tensor | None = None) -> Tensor:
+        """The policy ∝ `weights`; where they are all zero, `fallback` or else uniform."""
+        mass = over_actions(weights)
+        unweighted = mass == 0
+        fallback = self.uniform if fallback is None else fallback
+        return (weights / (mass + unweighted)).addcmul_(fallback, unweighted.to(self.dtype))
+
+    def index(self, states: Tensor, actions: Tensor, pooled: bool = False) -> Tensor:
+        """Where the pairs [B, m, H] lie in `flatten(table)`; if `pooled`, in a table of one step."""
+        block = self.actions * self.states
+        seeds = torch.arange(self.batch, dtype=torch.int32, device=self.device).view(-1, 1, 1)
+        steps = torch.arange(states.shape[-1], dtype=torch.int32, device=self.device)
+        start = seeds * block if pooled else (steps * self.batch + seeds) * block
+        return states.add(actions, alpha=self.states).add_(start)
+
+
+def flatten(table: Tensor) -> Tensor:
+    """A table's entries in memory order: a view, if a `Space` made the table."""
+    return table.permute(1, 0, 3, 2).reshape(-1)
+
+
+def over_actions(table: Tensor) -> Tensor:
+    """Σ_a table[b, h, s, a] as [B, H, S, 1], with its steps apart in memory as the table's are."""
+    return table.transpose(0, 1).sum(-1, keepdim=True).transpose(0, 1)

@@ -1,0 +1,141 @@
+"""A task: an environment drawn for a batch of seeds, with what only the evaluator may see."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tail_torch.errors import InputError, require, require_count, require_memory, require_number
+from tail_torch.mdp import MDP
+from tail_torch.planning import backward, best_actions, maximising
+from tail_torch.randomness import Streams, generator
+from tail_torch.sampling import Player, Sampler, Simulator
+from tail_torch.space import Space
+from tail_torch.trajectories import Trajectories
+from tail_torch.transitions import Dynamics, stack_transitions
+
+MAX_SEEDS = 100_000
+
+
+class Environment(Protocol):
+    def draw(self, stream: np.random.Generator) -> MDP:
+        """The MDP of one seed. Returning one object every time lets the seeds share it."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """Whatever is not known of a task is None: with a log alone, all but the first two."""
+
+    space: Space
+    seeds: Sequence[int]
+    dynamics: Dynamics | None = None
+    player: Player | None = None
+    """Plays episodes. A task may have this and no `dynamics`."""
+    rewards: Tensor | None = None
+    """A table."""
+    returns: Callable[[Tensor, int, Streams], Tensor] | None = None
+    """Without `rewards`: (policy, episodes, streams) → sampled returns [B, episodes]."""
+    expert: Tensor | None = None
+    """A policy."""
+    state_names: Sequence[str] | None = None
+    action_names: Sequence[str] | None = None
+    grid: np.ndarray | None = None
+    """The first seed's map, if the states are its cells."""
+
+    def streams(self, purpose: str) -> Streams:
+        return Streams(self.seeds, purpose, self.space.device)
+
+    def simulator(self) -> Simulator:
+        if self.player is None:
+            raise InputError("this task has no environment to play episodes in")
+        stationary = self.dynamics is None or self.dynamics.stationary
+        return Simulator(self.space, stationary, self.player, self.streams("simulator"))
+
+    def noisy_expert(self, noise: float) -> Tensor | None:
+        """The expert, taking a uniformly random action with probability `noise`."""
+        require_number("demos.noise", noise, 0, 1)
+        if self.expert is None or noise == 0:
+            return self.expert
+        return self.space.table(self.expert).lerp_(self.space.uniform, noise)
+
+    def demonstrate(self, count: int, noise: float = 0) -> Trajectories:
+        """Draw `count` of the expert's trajectories for each seed."""
+        require_count("demos.count", count)
+        expert = self.noisy_expert(noise)
+        if expert is None or self.player is None:
+            raise InputError("this task has no expert to draw demonstrations from: set demos.path")
+        return self.player(expert, count, self.streams("demonstrations"))
+
+
+def checked_seeds(seeds: Iterable[int]) -> list[int]:
+    listed = list(seeds)
+    require_count("seeds", len(listed), most=MAX_SEEDS)
+    for seed in listed:
+        require_count("seed", seed, least=0)
+    return listed
+
+
+def draw_task(
+    environment: Environment,
+    seeds: Iterable[int] = (0,),
+    device: torch.device | str = "cpu",
+    dtype: torch.dtype = torch.float64,
+) -> Task:
+    """Draw the environment's MDP for each seed, and batch them."""
+    seeds = checked_seeds(seeds)
+    first = environment.draw(generator(seeds[0], "environment"))
+    sizes = len(seeds), first.horizon, first.states, first.actions, first.absorbing
+    space = Space(*sizes, dtype, device)  # Refuses what cannot fit before more is drawn.
+    mdps = [first]
+    for seed in seeds[1:]:
+        mdps.append(environment.draw(generator(seed, "environment")))
+        if mdps[1] is first:
+            mdps.pop()
+            break
+        require(
+            mdps[-1].transitions.shape == first.transitions.shape,
+            f"seeds {seeds[0]} and {seed} draw MDPs of different sizes",
+        )
+        if len(mdps) == 2 and not first.transitions.is_sparse:
+            require_memory(3 * len(seeds) * first.transitions.nbytes, f"{len(seeds):,} dense MDPs")
+
+    def stacked(part: str) -> Tensor:
+        parts = torch.stack([getattr(mdp, part) for mdp in mdps]).to(device, dtype)
+        return parts.expand(len(seeds), *parts.shape[1:])
+
+    def table(part: str) -> Tensor | None:
+        if getattr(first, part) is None:
+            return None
+        steps = stacked(part)
+        return space.empty(steps.shape[1]).copy_(steps).expand(space.shape)
+
+    if first.features is not None:
+        space = Space(*sizes, dtype, device, stacked("features"))
+    transitions = stack_transitions(space, [mdp.transitions for mdp in mdps])
+    dynamics = Dynamics(stacked("initial")[..., None].contiguous(), transitions)
+    rewards, expert = table("rewards"), table("expert")
+    if expert is None and rewards is not None:
+        expert = optimal_expert(dynamics, rewards)
+    return Task(
+        space,
+        seeds,
+        dynamics,
+        Sampler(dynamics),
+        rewards,
+        expert=expert,
+        state_names=first.state_names,
+        action_names=first.action_names,
+        grid=first.grid,
+    )
+
+
+def optimal_expert(dynamics: Dynamics, rewards: Tensor) -> Tensor:
+    """The deterministic optimal policy whose ties go to the lowest action."""
+    chosen = best_actions(*backward(dynamics, rewards, maximising))
+    free = torch.ones_like(chosen[..., 0])
+    for action in chosen.unbind(-1):
+        free -= action.mul_(free)
+    return chosen

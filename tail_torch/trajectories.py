@@ -1,0 +1,101 @@
+"""Tabular trajectories of a batch: demonstrations and roll-outs alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from tail_torch.randomness import Streams
+from tail_torch.space import Space, flatten
+
+UNOBSERVED = -1
+
+
+@dataclass(frozen=True)
+class Trajectories:
+    """m trajectories for each seed, as 32-bit integers.
+
+    One that ended stays in its absorbing state, with action 0, up to the horizon. One that was
+    cut off is UNOBSERVED from there on, and so is a last state that was not recorded.
+    """
+
+    space: Space
+    states: Tensor
+    """[B, m, H + 1]"""
+    actions: Tensor
+    """[B, m, H]"""
+    lengths: Tensor | None = None
+    """[B, m] actions taken before the end or the cut; needed only if some are cut off."""
+
+    def __len__(self) -> int:
+        return self.actions.shape[1]
+
+    def select(self, chosen: Tensor) -> "Trajectories":
+        """The trajectories numbered `chosen` [B, k]."""
+        rows = torch.arange(len(chosen), device=chosen.device)[:, None], chosen
+        lengths = None if self.lengths is None else self.lengths[rows]
+        return Trajectories(self.space, self.states[rows], self.actions[rows], lengths)
+
+    def halves(self, streams: Streams) -> tuple["Trajectories", "Trajectories"]:
+        """A random ⌊m/2⌋ of them, and the rest."""
+        order = streams.draw(lambda stream: stream.permutation(len(self)))
+        return self.select(order[:, : len(self) // 2]), self.select(order[:, len(self) // 2 :])
+
+    def folds(self, streams: Streams, count: int) -> Iterator["Trajectories"]:
+        """A random partition into min(`count`, m) parts of nearly one size."""
+        order = streams.draw(lambda stream: stream.permutation(len(self)))
+        return (self.select(fold) for fold in order.tensor_split(min(count, len(self)), dim=1))
+
+    @cached_property
+    def observed(self) -> Tensor:
+        """[B, m, H] whether the step's action is known."""
+        return self.actions != UNOBSERVED
+
+    @cached_property
+    def places(self) -> Tensor:
+        """[B, m, H] each step's index in a flat table; arbitrary where it is unobserved."""
+        return self.space.index(self.states[..., :-1], self.actions).clamp_min_(0)
+
+    @cached_property
+    def weights(self) -> Tensor:
+        """[B, m, H] each step's share in the frequencies: 1/m, unless some are cut off.
+
+        A cut-off trajectory hands its weight to those still running (Kaplan–Meier), so that
+        neither ended nor long ones are favoured.
+        """
+        space = self.space
+        share = torch.full((), 1 / max(len(self), 1), dtype=space.dtype, device=space.device)
+        if self.lengths is None:
+            return share.expand(self.actions.shape)
+        steps = torch.arange(space.horizon, device=space.device)
+        running = steps < self.lengths[..., None]
+        cut = (steps == self.lengths[..., None]) & ~self.observed
+        growth = cut.sum(1, True, dtype=space.dtype) / running.sum(1, True).clamp_min(1)
+        return (1 + growth * running).cumprod(-1) * self.observed * share
+
+    def look_up(self, table: Tensor) -> Tensor:
+        """table[b, h, s, a] along the trajectories: [B, m, H]."""
+        return flatten(table).index_select(0, self.places.flatten()).view(self.places.shape)
+
+    def tally(self, weights: Tensor) -> Tensor:
+        """The table that sums `weights` [B, m, H] over the visits of each (h, s, a)."""
+        table = self.space.zeros()
+        flatten(table).index_add_(0, self.places.flatten(), weights.flatten().to(table.dtype))
+        return table
+
+    def counts(self) -> Tensor:
+        return self.tally(self.observed)
+
+    def frequencies(self) -> Tensor:
+        """d̂_h(s,a), the plain estimate of the occupancy."""
+        return self.tally(self.weights)
+
+    def survival(self, policy: Tensor) -> Tensor:
+        """[B, m, H] the product of `policy`'s row sums along each prefix, the last step included.
+
+        For a policy whose rows are zero on unknown cells, that is 1 while the prefix is inside.
+        """
+        row_sums = self.space.table(policy.sum(-1, keepdim=True))
+        return self.look_up(row_sums).cumprod_(-1)

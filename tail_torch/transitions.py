@@ -1,0 +1,147 @@
+"""Transition probabilities P_h(s'|s,a) of a batch, dense or sparse behind one interface.
+
+Within a step, the pair (s, a) of seed b is *row* (b·A + a)·S + s: its place in a table.
+"""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from tail_torch.errors import require_memory
+from tail_torch.space import Space
+
+# A sparse product costs about four dense ones for each entry, and more for each call.
+DENSE_STATES = 32
+DENSE_SHARE = 0.25
+
+
+class Transitions(ABC):
+    def __init__(self, space: Space, steps: int):
+        self.space = space
+        self.steps = steps
+        """How many steps have probabilities of their own: 1 if stationary, else H."""
+
+    @abstractmethod
+    def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
+        """q(s,a) += discount · Σ_s' P(s'|s,a) value(s'), for a table's step q and value [B, S, 1]."""
+
+    @abstractmethod
+    def push(self, step: int, occupancy: Tensor) -> Tensor:
+        """Σ_{s,a} occupancy(s,a) P(·|s,a): [B, S, A] → [B, S, 1]."""
+
+    @abstractmethod
+    def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The rows, next states and probabilities of all possible transitions, sorted by row."""
+
+
+class DenseTransitions(Transitions):
+    def __init__(self, space: Space, matrices: Tensor):
+        """`matrices` is [1 or H, 1 or B, A·S, S]; seeds that share one are one matrix product."""
+        super().__init__(space, len(matrices))
+        self._forward, self._backward = matrices.unbind(), matrices.mT.unbind()
+        groups = matrices.shape[1]
+        self._shape = groups, space.batch // groups, -1
+
+    def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
+        matrix = self._backward[step % self.steps]
+        q.mT.view(self._shape).baddbmm_(value.view(self._shape), matrix, alpha=discount)
+
+    def push(self, step: int, occupancy: Tensor) -> Tensor:
+        matrix = self._forward[step % self.steps]
+        return occupancy.mT.reshape(self._shape).bmm(matrix).view(self.space.batch, -1, 1)
+
+    def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
+        matrix = self._forward[step % self.steps].expand(self.space.batch, -1, -1).flatten(0, 1)
+        rows, successors = matrix.nonzero(as_tuple=True)
+        return rows, successors, matrix[rows, successors]
+
+
+class SparseTransitions(Transitions):
+    """A block-diagonal matrix [B·A·S, B·S] in compressed rows for each step."""
+
+    def __init__(
+        self, space: Space, steps: int, places: Tensor, successors: Tensor, probabilities: Tensor
+    ):
+        """`places` are the pairs' indices in a flat table of `steps` steps, in ascending order."""
+        super().__init__(space, steps)
+        block = space.actions * space.states
+        self._size = space.batch * block, space.batch * space.states
+        rows = places % self._size[0]
+        columns = rows // block * space.states + successors
+        sizes = torch.bincount(places // self._size[0], minlength=steps).tolist()
+        self._matrices = [
+            _compress(*step, self._size)
+            for step in zip(
+                rows.split(sizes), columns.split(sizes), probabilities.split(sizes), strict=True
+            )
+        ]
+
+    @cached_property
+    def _transposes(self) -> list[Tensor]:
+        transposes = []
+        for step, matrix in enumerate(self._matrices):
+            rows, _, probabilities = self.entries(step)
+            columns, order = matrix.col_indices().sort(stable=True)
+            transposes.append(
+                _compress(columns, rows[order], probabilities[order], self._size[::-1])
+            )
+        return transposes
+
+    def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
+        q.mT.view(-1).addmv_(self._matrices[step % self.steps], value.view(-1), alpha=discount)
+
+    def push(self, step: int, occupancy: Tensor) -> Tensor:
+        matrix = self._transposes[step % self.steps]
+        return matrix.mv(occupancy.mT.reshape(-1)).view(self.space.batch, -1, 1)
+
+    def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
+        matrix = self._matrices[step % self.steps]
+        rows = torch.repeat_interleave(matrix.crow_indices().diff().long())
+        return rows, matrix.col_indices().long() % self.space.states, matrix.values()
+
+
+def _compress(rows: Tensor, columns: Tensor, values: Tensor, size: tuple[int, int]) -> Tensor:
+    starts = rows.new_zeros(size[0] + 1, dtype=torch.int32)
+    starts[1:] = torch.bincount(rows, minlength=size[0]).cumsum(0)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
+        return torch.sparse_csr_tensor(starts, columns.int(), values, size, check_invariants=False)
+
+
+def stack_transitions(space: Space, tables: Sequence[Tensor]) -> Transitions:
+    """Batch tensors [1 or H, S, A, S], one for each seed or one for all, in the faster form."""
+    first = tables[0]
+    possible = len(first.values()) if first.is_sparse else int(first.count_nonzero())
+    work = f"the transitions of {space.batch:,} seeds"
+    if space.states <= DENSE_STATES or possible >= DENSE_SHARE * first.numel():
+        require_memory(2 * len(tables) * first.numel() * 8, work)
+        matrices = torch.stack([table.to_dense().transpose(1, 2) for table in tables], dim=1)
+        return DenseTransitions(space, matrices.flatten(2, 3).to(space.device, space.dtype))
+
+    require_memory(space.batch * possible * 128, work)
+    entries = [table.to_sparse() for table in tables] * (space.batch // len(tables))
+    places, successors = [], []
+    for seed, table in enumerate(entries):
+        step, state, action, successor = table.indices()
+        places.append(((step * space.batch + seed) * space.actions + action) * space.states + state)
+        successors.append(successor)
+    ordered, order = torch.cat(places).sort(stable=True)
+    return SparseTransitions(
+        space,
+        len(first),
+        ordered.to(space.device),
+        torch.cat(successors)[order].to(space.device),
+        torch.cat([table.values() for table in entries])[order].to(space.device, space.dtype),
+    )
+
+
+class Dynamics:
+    """All that a learner with known transitions knows of a task: ρ [B, S, 1] and P."""
+
+    def __init__(self, initial: Tensor, transitions: Transitions):
+        self.initial, self.transitions = initial, transitions
+        self.space = transitions.space
+        self.stationary = transitions.steps == 1
