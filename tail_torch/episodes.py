@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tail_torch.errors import InputError
+
 ENDED, CUT_OFF, UNSTATED = 1, 0, -1
 
 
@@ -31,3 +33,28 @@ class Episodes:
     state_names: Sequence[str] | None = None
     """If the source names its states: `states` and `final_states` then index this list."""
     action_names: Sequence[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def refusal(self, episode: int, fault: str, step: int | None = None) -> InputError:
+        return refusal(self.source, self.ids[episode], fault, step)
+
+
+def refusal(source: object, episode: object, fault: str, step: int | None = None) -> InputError:
+    """The error for a fault in an episode. Steps count from 0, however the source counts them."""
+    place = "" if step is None else f", step {step}"
+    return InputError(f"{source}: episode {episode}{place}: {fault}")
+
+
+def locate(row: int | np.integer, counts: np.ndarray) -> tuple[int, int]:
+    """The episode and the step of a row, if the episodes have `counts` rows, one after another."""
+    ends = counts.cumsum()
+    episode = int(ends.searchsorted(row, side="right"))
+    return episode, int(row - ends[episode] + counts[episode])
+
+
+def tuple_name(digits: Sequence[float]) -> str:
+    """The name of a state or an action that is a row of whole numbers: `(14, 10, 0)`, or `-2`."""
+    listed = ", ".join(str(int(digit)) for digit in digits)
+    return listed if len(digits) == 1 else f"({listed})"
