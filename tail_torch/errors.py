@@ -43,6 +43,8 @@ def require_choice(name: str, value: object, choices: Collection[object]) -> Non
 
 def require_memory(size: float, work: str) -> None:
     """Refuse `work` if its `size` in bytes is more than the machine has free."""
+    if size < 1e7:  # Asking takes longer than such work.
+        return
     free = psutil.virtual_memory().available
     require(size <= free, f"{work} needs about {size / 1e9:,.1f} GB; {free / 1e9:,.1f} GB is free")
 

@@ -103,12 +103,21 @@ def best_actions(q: Tensor, best: Tensor) -> Tensor:
 
 
 def greedy(q: Tensor, best: Tensor) -> Tensor:
+    """Overwrite `q` with the policy that takes the lowest of its best actions."""
+    first, *others = best_actions(q, best).unbind(-1)
+    free = 1 - first
+    for action in others:
+        free -= action.mul_(free)
+    return q
+
+
+def spread_greedy(q: Tensor, best: Tensor) -> Tensor:
     """Overwrite `q` with the policy that is uniform over its best actions."""
     chosen = best_actions(q, best)
     return chosen.div_(over_actions(chosen))
 
 
 def plan(dynamics: Dynamics, reward: Tensor) -> tuple[Tensor, Tensor]:
-    """An optimal policy for `reward`, uniform where actions tie, and its value [B]."""
+    """An optimal policy for `reward`, ties going to the lowest action, and its value [B]."""
     q, values = backward(dynamics, reward, maximising)
     return greedy(q, values), start_value(dynamics, values)

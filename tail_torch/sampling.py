@@ -94,10 +94,8 @@ class Sampler:
 class Simulator:
     """Rolls out episodes and counts them. It shows no reward and no probability."""
 
-    def __init__(self, space: Space, stationary: bool, player: Player, streams: Streams):
+    def __init__(self, space: Space, player: Player, streams: Streams):
         self.space = space
-        self.stationary = stationary
-        """Whether the task declares that its transitions are the same at every step."""
         self.episodes = 0
         """How many each seed has used."""
         self._streams = streams

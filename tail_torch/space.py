@@ -44,6 +44,8 @@ class Space:
     device: torch.device | str = "cpu"
     features: Tensor | None = field(default=None, compare=False, repr=False)
     """[B, S, F], for networks."""
+    stationary: bool = True
+    """Whether the task declares that its transitions are the same at every step."""
 
     def __post_init__(self) -> None:
         require_sizes(self.horizon, self.states, self.actions, self.batch, self.dtype.itemsize)

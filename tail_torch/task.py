@@ -1,7 +1,7 @@
 """A task: an environment drawn for a batch of seeds, with what only the evaluator may see."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tail_torch.errors import InputError, require, require_count, require_memory, require_number
 from tail_torch.mdp import MDP
-from tail_torch.planning import backward, best_actions, maximising
+from tail_torch.planning import plan
 from tail_torch.randomness import Streams, generator
 from tail_torch.sampling import Player, Sampler, Simulator
 from tail_torch.space import Space
@@ -51,8 +51,7 @@ class Task:
     def simulator(self) -> Simulator:
         if self.player is None:
             raise InputError("this task has no environment to play episodes in")
-        stationary = self.dynamics is None or self.dynamics.stationary
-        return Simulator(self.space, stationary, self.player, self.streams("simulator"))
+        return Simulator(self.space, self.player, self.streams("simulator"))
 
     def noisy_expert(self, noise: float) -> Tensor | None:
         """The expert, taking a uniformly random action with probability `noise`."""
@@ -88,7 +87,8 @@ def draw_task(
     seeds = checked_seeds(seeds)
     first = environment.draw(generator(seeds[0], "environment"))
     sizes = len(seeds), first.horizon, first.states, first.actions, first.absorbing
-    space = Space(*sizes, dtype, device)  # Refuses what cannot fit before more is drawn.
+    # This refuses what cannot fit, before more is drawn.
+    space = Space(*sizes, dtype, device, stationary=len(first.transitions) == 1)
     mdps = [first]
     for seed in seeds[1:]:
         mdps.append(environment.draw(generator(seed, "environment")))
@@ -113,12 +113,12 @@ def draw_task(
         return space.empty(steps.shape[1]).copy_(steps).expand(space.shape)
 
     if first.features is not None:
-        space = Space(*sizes, dtype, device, stacked("features"))
+        space = replace(space, features=stacked("features"))
     transitions = stack_transitions(space, [mdp.transitions for mdp in mdps])
     dynamics = Dynamics(stacked("initial")[..., None].contiguous(), transitions)
     rewards, expert = table("rewards"), table("expert")
     if expert is None and rewards is not None:
-        expert = optimal_expert(dynamics, rewards)
+        expert, _ = plan(dynamics, rewards)
     return Task(
         space,
         seeds,
@@ -130,12 +130,3 @@ def draw_task(
         action_names=first.action_names,
         grid=first.grid,
     )
-
-
-def optimal_expert(dynamics: Dynamics, rewards: Tensor) -> Tensor:
-    """The deterministic optimal policy whose ties go to the lowest action."""
-    chosen = best_actions(*backward(dynamics, rewards, maximising))
-    free = torch.ones_like(chosen[..., 0])
-    for action in chosen.unbind(-1):
-        free -= action.mul_(free)
-    return chosen

@@ -38,10 +38,10 @@ class Trajectories:
         lengths = None if self.lengths is None else self.lengths[rows]
         return Trajectories(self.space, self.states[rows], self.actions[rows], lengths)
 
-    def halves(self, streams: Streams) -> tuple["Trajectories", "Trajectories"]:
-        """A random ⌊m/2⌋ of them, and the rest."""
+    def split(self, streams: Streams, count: int) -> tuple["Trajectories", "Trajectories"]:
+        """A random `count` of them, and the rest."""
         order = streams.draw(lambda stream: stream.permutation(len(self)))
-        return self.select(order[:, : len(self) // 2]), self.select(order[:, len(self) // 2 :])
+        return self.select(order[:, :count]), self.select(order[:, count:])
 
     def folds(self, streams: Streams, count: int) -> Iterator["Trajectories"]:
         """A random partition into min(`count`, m) parts of nearly one size."""

@@ -83,12 +83,10 @@ class SparseTransitions(Transitions):
     @cached_property
     def _transposes(self) -> list[Tensor]:
         transposes = []
-        for step, matrix in enumerate(self._matrices):
-            rows, _, probabilities = self.entries(step)
+        for matrix in self._matrices:
             columns, order = matrix.col_indices().sort(stable=True)
-            transposes.append(
-                _compress(columns, rows[order], probabilities[order], self._size[::-1])
-            )
+            rows, values = _rows(matrix)[order], matrix.values()[order]
+            transposes.append(_compress(columns, rows, values, self._size[::-1]))
         return transposes
 
     def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
@@ -100,8 +98,11 @@ class SparseTransitions(Transitions):
 
     def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         matrix = self._matrices[step % self.steps]
-        rows = torch.repeat_interleave(matrix.crow_indices().diff().long())
-        return rows, matrix.col_indices().long() % self.space.states, matrix.values()
+        return _rows(matrix), matrix.col_indices().long() % self.space.states, matrix.values()
+
+
+def _rows(matrix: Tensor) -> Tensor:
+    return torch.repeat_interleave(matrix.crow_indices().diff().long())
 
 
 def _compress(rows: Tensor, columns: Tensor, values: Tensor, size: tuple[int, int]) -> Tensor:
@@ -109,6 +110,12 @@ def _compress(rows: Tensor, columns: Tensor, values: Tensor, size: tuple[int, in
     starts[1:] = torch.bincount(rows, minlength=size[0]).cumsum(0)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
         return torch.sparse_csr_tensor(starts, columns.int(), values, size, check_invariants=False)
+
+
+def sum_by_key(keys: Tensor, amounts: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct keys in order, and the sum of each one's amounts."""
+    distinct, position = keys.unique(return_inverse=True)
+    return distinct, amounts.new_zeros(len(distinct)).index_add_(0, position, amounts)
 
 
 def stack_transitions(space: Space, tables: Sequence[Tensor]) -> Transitions:
@@ -144,4 +151,3 @@ class Dynamics:
     def __init__(self, initial: Tensor, transitions: Transitions):
         self.initial, self.transitions = initial, transitions
         self.space = transitions.space
-        self.stationary = transitions.steps == 1

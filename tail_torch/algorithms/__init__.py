@@ -1,0 +1,9 @@
+"""Tabular algorithms: `algorithm.fit(demos, world, streams, monitor) -> Result`."""
+
+from tail_torch.algorithms.base import Algorithm
+from tail_torch.algorithms.bc import BC
+from tail_torch.algorithms.matching import FEM, GTAL, MBTAIL, TAIL, VAIL, MimicMD
+from tail_torch.algorithms.mce_irl import MCEIRL
+from tail_torch.algorithms.oal import OAL
+
+__all__ = ["BC", "FEM", "GTAL", "MBTAIL", "MCEIRL", "OAL", "TAIL", "VAIL", "Algorithm", "MimicMD"]

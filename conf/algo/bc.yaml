@@ -1,0 +1,2 @@
+_target_: tail_torch.algorithms.BC
+share_steps: false # or auto

@@ -1,0 +1,2 @@
+_target_: tail_torch.algorithms.OAL
+episodes: 2000

@@ -1,0 +1,34 @@
+defaults:
+  - _self_
+  - solver: null # Each algorithm that plays the game chooses its own.
+  - reward: tabular
+  - policy: tabular
+  - env: reset_cliff
+  - algo: tail
+  - override hydra/output: folders
+  - override hydra/job_logging: none
+  - override hydra/help: tail
+
+demos:
+  _target_: tail_torch.settings.DemoSettings
+  count: 10 # Most environments set their own.
+  path: null
+  noise: 0.0
+  length: null
+  stride: 1
+  save: false
+
+abstraction: null # A file that gives each state's group.
+export: false # Also write the policy as policy.csv.
+seed: 0
+seeds: 1
+device: cpu
+dtype: float64
+threads: 1
+checkpoint_seconds: 30 # null: no checkpoints.
+
+hydra:
+  job:
+    name: train
+    chdir: false
+  output_subdir: null # A run records its own settings, without overwriting an earlier run's.

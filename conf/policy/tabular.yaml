@@ -1,0 +1,2 @@
+# @package _global_
+policy: null # A table needs no network.

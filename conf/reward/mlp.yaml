@@ -1,0 +1,3 @@
+_target_: tail_torch.models.networks.MLP
+_partial_: true
+hidden: [64, 64]

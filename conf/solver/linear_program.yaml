@@ -1,0 +1,2 @@
+_target_: tail_torch.solvers.LinearProgram
+method: highs # or highs-ds, highs-ipm

@@ -1,0 +1,1 @@
+_target_: tail_torch.solvers.RegretMatching

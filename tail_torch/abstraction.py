@@ -1,0 +1,110 @@
+"""State abstraction: learn on groups of states, and lift the policy back."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from tail_torch.errors import InputError, require
+from tail_torch.randomness import Streams
+from tail_torch.task import Task
+from tail_torch.trajectories import UNOBSERVED, Trajectories
+from tail_torch.transitions import Dynamics, SparseTransitions, sum_by_key
+
+
+class Abstraction:
+    """A map φ_h from states to groups: labels [S], or [H, S] if it changes with the step.
+
+    The states of a group must share the expert's action and, for each action, the chances of
+    reaching each group. What the learner needs then grows with the groups, not the states.
+    """
+
+    def __init__(self, groups: ArrayLike, task: Task):
+        self.original, space = task, task.space
+        labels = np.asarray(groups)
+        require(
+            labels.shape in [(space.own_states,), (space.horizon, space.own_states)],
+            f"the abstraction must give a group for each of the {space.own_states} states, or of "
+            f"{space.horizon} steps × states; its shape is {list(labels.shape)}",
+        )
+        self._labels, numbers = np.unique(labels, return_inverse=True)
+        count = len(self._labels)
+        # The state after the last step is grouped as at the last step, and the absorbing one alone.
+        numbers = np.broadcast_to(numbers.reshape(labels.shape), (space.horizon, space.own_states))
+        numbers = np.pad(numbers, [(0, 1), (0, 0)], mode="edge")
+        numbers = np.pad(numbers, [(0, 0), (0, int(space.absorbing))], constant_values=count)
+        self._groups = torch.from_numpy(numbers).to(space.device)
+        stationary = space.stationary and labels.ndim == 1
+        self.space = replace(
+            space, states=count + space.absorbing, stationary=stationary, features=None
+        )
+
+    def task(self, with_dynamics: bool) -> Task:
+        """The task on groups, as a learner sees it."""
+        dynamics, player = self.original.dynamics, self.original.player
+
+        def play(policy: Tensor, count: int, streams: Streams) -> Trajectories:
+            assert player is not None
+            return self.group(player(self.lift(policy), count, streams))
+
+        grouped = self._dynamics(dynamics) if dynamics and with_dynamics else None
+        return Task(self.space, self.original.seeds, grouped, player and play)
+
+    def group(self, trajectories: Trajectories) -> Trajectories:
+        states = trajectories.states
+        steps = torch.arange(states.shape[-1], device=states.device)
+        groups = self._groups[steps, states].int().masked_fill_(states == UNOBSERVED, UNOBSERVED)
+        return replace(trajectories, space=self.space, states=groups)
+
+    def lift(self, policy: Tensor) -> Tensor:
+        table = self.original.space.empty()
+        return torch.gather(policy, 2, self._groups[:-1, :, None].expand(table.shape), out=table)
+
+    def contradictions(self, demos: Trajectories) -> list[str]:
+        """A sentence on the groups in which different states are shown with different actions."""
+        counts, grouped = demos.counts(), self.group(demos).counts()
+        shown = counts.sum(-1, keepdim=True) > 0
+        clashes = (shown & (counts == 0) & (self.lift(grouped) > 0)).nonzero()
+        if not len(clashes):
+            return []
+        seed, step, state, action = clashes[0].tolist()
+        task = self.original
+        states = task.state_names or range(task.space.states)
+        actions = task.action_names or range(task.space.actions)
+        return [
+            f"The demonstrations contradict the abstraction in {len(clashes):,} places. At step "
+            f"{step}, group {self._labels[self._groups[step, state]]} takes the action "
+            f"{actions[action]}, but its state {states[state]} takes "
+            f"{actions[int(counts[seed, step, state].argmax())]}."
+        ]
+
+    def _dynamics(self, dynamics: Dynamics) -> Dynamics:
+        """Each group moves as its states do; a map that does not preserve that is refused."""
+        old, new = dynamics.space, self.space
+        steps = 1 if new.stationary else new.horizon
+        places, successors, probabilities = [], [], []
+        for step in range(steps):
+            rows, successor, probability = dynamics.transitions.entries(step)
+            here, there = self._groups[step], self._groups[step + 1]
+            by_state, chance = sum_by_key(rows * new.states + there[successor], probability)
+            rows, successor = by_state // new.states, by_state % new.states
+            group = here[rows % old.states]
+            keys = (rows // old.states * new.states + group) * new.states + successor
+            merged, mean = sum_by_key(keys, chance / torch.bincount(here)[group])
+            wrong = (mean[torch.searchsorted(merged, keys)] - chance).abs() > 1e-5
+            if wrong.any() and (steps == 1 or step + 1 < steps):
+                raise InputError(
+                    f"the abstraction does not preserve the transitions: at step {step}, the states "
+                    f"of group {self._labels[group[wrong][0]]} reach the groups with unequal chances"
+                )
+            places.append(merged // new.states + step * new.batch * new.actions * new.states)
+            successors.append(merged % new.states)
+            probabilities.append(mean)
+        initial = dynamics.initial.new_zeros(new.batch, new.states, 1)
+        entries = map(torch.cat, (places, successors, probabilities))
+        return Dynamics(
+            initial.index_add_(1, self._groups[0], dynamics.initial),
+            SparseTransitions(new, steps, *entries),
+        )

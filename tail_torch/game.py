@@ -1,0 +1,79 @@
+"""The game: max over w in [−1, 1], min over π, of ⟨w, target − d^π⟩ + ⟨cost, d^π⟩."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from tail_torch import planning
+from tail_torch.objective import inner, objective, total
+from tail_torch.planning import Backup
+from tail_torch.transitions import Dynamics
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """Holds the learner near a policy: it plays (1 − freedom) · policy + freedom · its choice."""
+
+    policy: Tensor
+    freedom: Tensor
+    """[B, H, S, 1], from 0 to 1."""
+    cost: Tensor | None = None
+    """A table, paid for each unit of occupancy."""
+
+    def mix(self, choice: Tensor) -> Tensor:
+        return torch.lerp(self.policy, choice, self.freedom)
+
+    def restrict(self, backup: Backup) -> Backup:
+        """The backup of the mixed policy, from that of the learner's choice."""
+        anchored, freedom = planning.following(self.policy), self.freedom.unbind(1)
+        return lambda step, q: anchored(step, q).lerp_(backup(step, q), freedom[step])
+
+
+class Game:
+    """Its value is the least ‖target − d^π‖₁ + ⟨cost, d^π⟩; without an anchor, nothing costs."""
+
+    def __init__(self, dynamics: Dynamics, target: Tensor, anchor: Anchor | None = None):
+        self.dynamics, self.target, self.anchor = dynamics, target, anchor
+        self.space = dynamics.space
+        self.start = self.space.uniform if anchor is None else anchor.policy
+        """Where the policy starts, and what it keeps in cells that it never reaches."""
+        self.cost = None if anchor is None else anchor.cost
+
+    def occupancy(self, choice: Tensor) -> Tensor:
+        policy = choice if self.anchor is None else self.anchor.mix(choice)
+        return planning.occupancy(self.dynamics, policy)
+
+    def objective(self, reward: Tensor, occupancy: Tensor) -> Tensor:
+        return objective(reward, self.target, occupancy) + self._paid(occupancy)
+
+    def backward(self, reward: Tensor, backup: Backup) -> tuple[Tensor, Tensor]:
+        """The backward recursion as the policy player sees it."""
+        return planning.backward(
+            self.dynamics,
+            reward.detach() if self.cost is None else reward.detach() - self.cost,
+            backup if self.anchor is None else self.anchor.restrict(backup),
+        )
+
+    def best_response(self, reward: Tensor) -> Tensor:
+        q, values = self.backward(reward, planning.maximising)
+        return planning.greedy(q, values if self.anchor is None else q.amax(-1, True))
+
+    def upper_bound(self, occupancy: Tensor) -> Tensor:
+        """On the game's value, from any policy's occupancy: ‖target − d‖₁ + ⟨cost, d⟩."""
+        return self.distance(occupancy) + self._paid(occupancy)
+
+    def lower_bound(self, reward: Tensor) -> Tensor:
+        """On the game's value, from any w in the box: ⟨w, target⟩ − V*(w − cost)."""
+        _, values = self.backward(reward, planning.maximising)
+        return inner(reward, self.target) - planning.start_value(self.dynamics, values)
+
+    def distance(self, occupancy: Tensor) -> Tensor:
+        return total((self.target - occupancy).abs_())
+
+    def policy(self, occupancy: Tensor) -> Tensor:
+        """The policy that has this occupancy."""
+        return self.space.normalise(occupancy, self.start)
+
+    def _paid(self, occupancy: Tensor) -> Tensor | float:
+        return 0.0 if self.cost is None else inner(self.cost, occupancy)

@@ -1,0 +1,197 @@
+"""Optimizers that keep their parameters in a box or on simplices."""
+
+import math
+from collections.abc import Iterable
+from inspect import unwrap
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from tail_torch.objective import total
+
+
+class ProjectedOptimizer(Optimizer):
+    """Parameters have a leading axis of seeds, which are stepped independently."""
+
+    # torch hides these from its compiler with a wrapper that imports the compiler, which takes
+    # as long as a whole run.
+    add_param_group = unwrap(Optimizer.add_param_group)
+    zero_grad = unwrap(Optimizer.zero_grad)
+    state_dict = unwrap(Optimizer.state_dict)
+
+    def __init__(self, params: Iterable[Tensor], maximize: bool, **settings: Any):
+        super().__init__(params, {"maximize": maximize, **settings})
+
+    def update(self, parameter: Tensor, gain: Tensor, group: dict[str, Any]) -> None:
+        """Move `parameter` in place, given the direction g in which it improves."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                if parameter.grad is not None:
+                    gain = parameter.grad if group["maximize"] else -parameter.grad
+                    self.update(parameter, gain, group)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        unwrap(Optimizer.load_state_dict)(self, state_dict)
+        for parameter, state in self.state.items():
+            for name, value in state.items():  # Back into the parameter's memory order.
+                if value.shape == parameter.shape:
+                    state[name] = torch.empty_like(parameter).copy_(value)
+
+    def _memory(self, parameter: Tensor, name: str) -> Tensor:
+        if name not in self.state[parameter]:
+            self.state[parameter][name] = torch.zeros_like(parameter)
+        return self.state[parameter][name]
+
+
+class ProjectedGradient(ProjectedOptimizer):
+    """x ← project(x + η g).
+
+    η is `lr`, or if `adaptive` lr / √(Σ_{i≤t} ‖g_i‖²). An `optimistic` step is taken twice, once
+    from a base point to the next base point and once more from there to the point played: it
+    bets that the next gradient equals this one, which damps the cycling of a game.
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Tensor],
+        lr: float,
+        *,
+        maximize: bool = False,
+        adaptive: bool = False,
+        optimistic: bool = False,
+        **settings: Any,
+    ):
+        super().__init__(
+            params, maximize, lr=lr, adaptive=adaptive, optimistic=optimistic, **settings
+        )
+
+    def project(self, point: Tensor, group: dict[str, Any]) -> Tensor:
+        """Project `point` in place, and return it."""
+        raise NotImplementedError
+
+    def update(self, parameter: Tensor, gain: Tensor, group: dict[str, Any]) -> None:
+        rate = self._rate(parameter, gain, group)
+        if group["optimistic"]:
+            if "base" not in self.state[parameter]:
+                self.state[parameter]["base"] = parameter.clone()
+            parameter.copy_(self.project(self.state[parameter]["base"].addcmul_(gain, rate), group))
+        self.project(parameter.addcmul_(gain, rate), group)
+
+    def _rate(self, parameter: Tensor, gain: Tensor, group: dict[str, Any]) -> Tensor:
+        if not group["adaptive"]:
+            return gain.new_full((), group["lr"])
+        state = self.state[parameter]
+        state["squares"] = squares = total(gain.square()) + state.get("squares", 0)
+        rate = torch.where(squares > 0, group["lr"] * squares.rsqrt(), 0)
+        return rate.view(-1, *[1] * (gain.dim() - 1))
+
+
+class BoxGradient(ProjectedGradient):
+    """x ← clip(x + η g, low, high)."""
+
+    def __init__(
+        self, params: Iterable[Tensor], lr: float, low: float = -1, high: float = 1, **how: bool
+    ):
+        super().__init__(params, lr, low=low, high=high, **how)
+
+    def project(self, point: Tensor, group: dict[str, Any]) -> Tensor:
+        return point.clamp_(group["low"], group["high"])
+
+
+class SimplexGradient(ProjectedGradient):
+    """x ← the nearest distribution to x + η g, over the last axis."""
+
+    def project(self, point: Tensor, group: dict[str, Any]) -> Tensor:
+        # The result is max(x − τ, 0) for the τ that makes it sum to 1. Newton's method from below
+        # drops an entry a step until it is exact. That beats a sort for tables of few actions.
+        point -= point.amax(-1, True)
+        threshold = point.new_full((), -1)
+        for _ in range(point.shape[-1]):
+            excess = (point - threshold).clamp_min_(0)
+            rise = (excess.sum(-1, True) - 1) / excess.sign_().sum(-1, True)
+            threshold = threshold + rise
+            if rise.max() <= torch.finfo(point.dtype).eps * point.shape[-1]:
+                break
+        return point.sub_(threshold).clamp_min_(0)
+
+
+class ExponentiatedGradient(ProjectedGradient):
+    """x ∝ x · exp(η g) over the axes `dims`: the projection in relative entropy."""
+
+    def __init__(
+        self,
+        params: Iterable[Tensor],
+        lr: float,
+        dims: tuple[int, ...] = (-1,),
+        *,
+        maximize: bool = False,
+        adaptive: bool = False,
+    ):
+        super().__init__(params, lr, maximize=maximize, adaptive=adaptive, dims=dims)
+
+    def update(self, parameter: Tensor, gain: Tensor, group: dict[str, Any]) -> None:
+        # Logarithms are kept, so that a weight that underflows can come back.
+        if "logits" not in self.state[parameter]:
+            self.state[parameter]["logits"] = parameter.log()
+        logits = self.state[parameter]["logits"].addcmul_(gain, self._rate(parameter, gain, group))
+        torch.sub(logits, logits.amax(group["dims"], True), out=parameter)
+        exponentiate(parameter).div_(parameter.sum(group["dims"], True))
+
+
+def exponentiate(logits: Tensor) -> Tensor:
+    """exp, in place, that gives 0 for what would be tiny: subnormal numbers are very slow."""
+    floor = math.log(torch.finfo(logits.dtype).tiny) / 4
+    return torch.threshold_(logits.clamp_min_(floor - 1).exp_(), math.exp(floor), 0)
+
+
+def match_regrets(play: Tensor, weights: Tensor, total_weight: Tensor) -> Tensor:
+    """play ← weights / total_weight, but left as it is where the total is lost in rounding."""
+    inertia = torch.finfo(play.dtype).eps ** 0.75
+    return torch.add(weights, play, alpha=inertia, out=play).div_(total_weight.add_(inertia))
+
+
+class BoxRegretMatching(ProjectedOptimizer):
+    """Predictive regret matching⁺ for each coordinate of x, as a mixture of −1 and +1.
+
+    With r the latest regret of each choice: R ← max(R + r, 0), and play ∝ max(R + r, 0).
+    """
+
+    def __init__(self, params: Iterable[Tensor], *, maximize: bool = False):
+        super().__init__(params, maximize)
+
+    def update(self, parameter: Tensor, gain: Tensor, group: dict[str, Any]) -> None:
+        high, low = (
+            _predict(self._memory(parameter, name), torch.rsub(parameter, choice).mul_(gain))
+            for name, choice in (("high", 1), ("low", -1))
+        )
+        match_regrets(parameter, high - low, high.add_(low))
+
+
+class SimplexRegretMatching(ProjectedOptimizer):
+    """Predictive regret matching⁺ over the last axis; see `BoxRegretMatching`."""
+
+    def __init__(self, params: Iterable[Tensor], *, maximize: bool = False):
+        super().__init__(params, maximize)
+
+    def regrets(self, parameter: Tensor) -> Tensor:
+        return self._memory(parameter, "regrets")
+
+    def update(self, parameter: Tensor, gain: Tensor, group: dict[str, Any]) -> None:
+        self.update_part(parameter, self.regrets(parameter), gain)
+
+    @staticmethod
+    def update_part(play: Tensor, regrets: Tensor, gain: Tensor) -> Tensor:
+        """Update a slice of a parameter and of its regrets, for gains that come slice by slice."""
+        weights = _predict(regrets, gain - (play * gain).sum(-1, True))
+        return match_regrets(play, weights, weights.sum(-1, True))
+
+
+def _predict(regrets: Tensor, latest: Tensor) -> Tensor:
+    """Add `latest` to `regrets`, and overwrite it with the regrets if it were to repeat."""
+    return latest.add_(regrets.add_(latest).clamp_min_(0)).clamp_min_(0)

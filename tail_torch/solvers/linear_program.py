@@ -1,0 +1,123 @@
+"""The game's exact solution, as a sparse linear program for SciPy's HiGHS."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tail_torch.errors import require, require_choice
+from tail_torch.game import Game
+from tail_torch.monitor import Monitor
+from tail_torch.planning import occupancy
+from tail_torch.randomness import Streams
+from tail_torch.result import Result
+from tail_torch.solvers.referee import Solver
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
+
+MAX_VARIABLES = 2_000_000
+
+
+@dataclass(frozen=True)
+class LinearProgram(Solver):
+    """min Σ d + ⟨cost, d⟩ + 2 Σ u over occupancies d and u ≥ max(target − d, 0), a seed at a time.
+
+    That is ‖target − d‖₁ + ⟨cost, d⟩ up to a constant, with a u only where the target is positive.
+    """
+
+    method: Literal["highs", "highs-ds", "highs-ipm"] = "highs"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("method", self.method, ("highs", "highs-ds", "highs-ipm"))
+
+    def __call__(self, game: Game, streams: Streams, monitor: Monitor) -> Result:
+        space = game.space
+        size = space.horizon * space.states * space.actions
+        require(
+            size <= MAX_VARIABLES,
+            f"the linear program has {size:,} variables, past the limit of {MAX_VARIABLES:,}",
+        )
+        transitions = game.dynamics.transitions
+        entries = [transitions.entries(step) for step in range(transitions.steps)]
+        solution, reward = space.zeros(), space.zeros()
+        for seed in monitor.loop("programs", space.batch, solution=solution, reward=reward):
+            solution[seed], reward[seed] = self._solve(game, seed, entries)
+        # The bounds come from the recursions, so the certificate checks HiGHS too.
+        policy = game.policy(solution)
+        reached = occupancy(game.dynamics, policy)
+        gap = game.upper_bound(reached) - game.lower_bound(reward)
+        return Result(policy, None, game.distance(reached), gap.clamp_min(0))
+
+    def _solve(
+        self, game: Game, seed: int, entries: list[tuple[Tensor, Tensor, Tensor]]
+    ) -> tuple[Tensor, Tensor]:
+        """The optimal occupancy and reward [H, S, A] of one seed."""
+        from scipy import optimize, sparse
+
+        target = _flat(game.target[seed])
+        price = np.ones_like(target) + (0 if game.cost is None else _flat(game.cost[seed]))
+        choices = _choices(game, seed)
+        wanted = target > 0
+        slack = sparse.eye_array(wanted.sum())
+        flow = _flow(game, seed, entries) @ choices
+        starts = np.zeros(flow.shape[0])
+        starts[: game.space.states] = _flat(game.dynamics.initial[seed])
+        solved = optimize.linprog(
+            np.append(price @ choices, np.full(slack.shape[0], 2)),
+            A_ub=-sparse.hstack([choices[wanted], slack]),
+            b_ub=-target[wanted],
+            A_eq=sparse.hstack([flow, sparse.csr_array((flow.shape[0], slack.shape[0]))]),
+            b_eq=starts,
+            method=self.method,
+        )
+        if not solved.success:
+            raise RuntimeError(f"HiGHS failed: {solved.message}")
+        reward = np.full_like(target, -1)
+        reward[wanted] -= solved.ineqlin.marginals
+        solution = choices @ solved.x[: choices.shape[1]]
+        shape = game.space.shape[1:]
+        return torch.tensor(solution.clip(0)).view(shape), torch.tensor(reward.clip(-1, 1)).view(
+            shape
+        )
+
+
+def _flat(table: Tensor) -> np.ndarray:
+    return table.double().numpy(force=True).ravel()
+
+
+def _flow(game: Game, seed: int, entries: list[tuple[Tensor, Tensor, Tensor]]) -> "sparray":
+    """[HS, HSA]: d → Σ_a d_h(s,a) − Σ P(s|·) d_{h−1}, which is ρ at the first step and then 0."""
+    from scipy import sparse
+
+    _, horizon, states, actions = game.space.shape
+    steps = []
+    for step in entries:
+        rows, successors, probabilities = (part.numpy(force=True) for part in step)
+        own = slice(*np.searchsorted(rows, np.array([seed, seed + 1]) * states * actions))
+        pairs = rows[own] % states * actions + rows[own] // states % actions
+        entering = probabilities[own], (successors[own], pairs)
+        steps.append(sparse.coo_array(entering, shape=(states, states * actions)))
+    arriving = sparse.block_diag(steps * (horizon // len(steps)))
+    leaving = sparse.kron(sparse.eye_array(horizon * states), np.ones((1, actions)))
+    return leaving - sparse.eye_array(horizon * states, k=-states) @ arriving
+
+
+def _choices(game: Game, seed: int) -> "sparray":
+    """[HSA, variables]: the occupancy that a unit of each open choice brings, anchor included."""
+    from scipy import sparse
+
+    actions = game.space.actions
+    policy = _flat(game.start[seed])
+    allowed = _flat(game.space.uniform[seed]) > 0
+    freedom = np.ones_like(policy)
+    if game.anchor is not None:
+        freedom = _flat(game.anchor.freedom[seed]).repeat(actions)
+    cells = sparse.kron(sparse.eye_array(len(policy) // actions), np.ones((1, actions)), "csr")
+    held = sparse.diags_array((1 - freedom) * policy) @ cells.T
+    # In a cell without freedom all choices come to the same, so one variable serves.
+    distinct = allowed & ((freedom > 0) | (np.arange(len(policy)) % actions == 0))
+    return (held @ cells[:, distinct] + sparse.diags_array(freedom).tocsc()[:, distinct]).tocsr()

@@ -1,0 +1,151 @@
+"""What all solvers of the game share: averages, the certificate, stopping and reports."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from tail_torch.errors import require_count, require_number
+from tail_torch.game import Game
+from tail_torch.monitor import Monitor, Stateful
+from tail_torch.randomness import Streams
+from tail_torch.result import Result
+
+CHECK_EVERY = 10
+
+
+@dataclass(frozen=True)
+class Solver(ABC):
+    iterations: int = 500
+    tolerance: float = 0.0
+    """Stop once the duality gap is at most this × H; with 0, run every iteration."""
+
+    def __post_init__(self) -> None:
+        require_count("iterations", self.iterations)
+        require_number("tolerance", self.tolerance)
+
+    @abstractmethod
+    def __call__(self, game: Game, streams: Streams, monitor: Monitor) -> Result: ...
+
+
+class Referee:
+    """Counts a solver's rounds, and keeps the best bounds on the game's value.
+
+    A seed stops once its duality gap, upper − lower, is at most `tolerance` × H: its result is
+    then frozen, whatever the rest of the batch still does.
+
+    Args:
+        power: round t weighs t^power in the averages; with None they are the latest play.
+        keep_best: return the best policy checked, average or latest, not the last average.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        monitor: Monitor,
+        solver: Solver,
+        power: int | None = 0,
+        keep_best: bool = False,
+    ):
+        self.game, self.monitor, self.iterations = game, monitor, solver.iterations
+        self.limit = solver.tolerance * game.space.horizon
+        self.power, self.keep_best = power, keep_best
+        self.mean_reward, self.mean_occupancy, self.kept = (game.space.zeros() for _ in range(3))
+        self.upper = game.target.new_full((game.space.batch,), torch.inf)
+        self.lower = torch.zeros_like(self.upper)
+        self.running = torch.ones_like(self.upper, dtype=torch.bool)
+        self.rounds_played = torch.zeros_like(self.upper, dtype=torch.int64)
+        self.weight = torch.zeros((), dtype=torch.float64)
+        self.round = 0
+
+    def rounds(self, **state: Tensor | Stateful) -> Iterator[int]:
+        """Count rounds until all seeds have stopped; `state` is the solver's, for checkpoints."""
+        own = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        for index in self.monitor.loop("iterations", self.iterations, **own, **state):
+            self.round = index + 1
+            yield self.round
+            if not self.running.any():
+                return
+
+    @torch.no_grad()
+    def record(
+        self, reward: Tensor, occupancy: Tensor, objective: Tensor, lower: Tensor | None = None
+    ) -> None:
+        """Take in a round's play, with a `lower` bound on the game's value if one came free."""
+        share = 1.0
+        if self.power is not None:
+            share = self.round**self.power / float(self.weight.add_(self.round**self.power))
+        self.mean_reward.lerp_(reward, share)
+        self.mean_occupancy.lerp_(occupancy, share)
+        self.rounds_played += self.running
+        if lower is not None:
+            self._raise_lower(lower)
+        if self.round % CHECK_EVERY == 0 and (self.limit or self.keep_best):
+            self._check(reward, occupancy)
+        if self.monitor.due(self.round, self.iterations):
+            self.monitor.scalars(self.round, {"game/objective": objective})
+            self._report(self.round, *self._standing())
+
+    @torch.no_grad()
+    def finish_if_matched(self, occupancy: Tensor, objective: Tensor) -> None:
+        """Stop the seeds whose `occupancy` is the target: the reward's gradient is zero."""
+        rounding = 64 * torch.finfo(occupancy.dtype).eps * self.game.space.horizon
+        if (self.running & (objective.abs() <= rounding)).any():
+            upper = self.game.upper_bound(occupancy)
+            matched = self.running & (upper <= rounding)
+            self._keep(matched, occupancy, upper)
+            self.running &= ~matched
+
+    @torch.no_grad()
+    def result(self) -> Result:
+        occupancy, gap = self._standing()
+        last = int(self.rounds_played.max())
+        if not self.monitor.due(last, self.iterations):
+            self._report(last, occupancy, gap)
+        self.monitor.picture("reward", self.mean_reward)
+        self.monitor.picture("estimate", self.game.target)
+        return Result(
+            self.game.policy(occupancy),
+            self.rounds_played,
+            self.game.distance(occupancy),
+            gap,
+            converged=gap <= self.limit if self.limit else None,
+        )
+
+    def _check(self, reward: Tensor, occupancy: Tensor) -> None:
+        plays = [(self.mean_reward, self.mean_occupancy)]
+        if self.keep_best:
+            plays.append((reward, occupancy))
+        for candidate_reward, candidate in plays:
+            self._raise_lower(self.game.lower_bound(candidate_reward))
+            upper = self.game.upper_bound(candidate)
+            self._keep(self._replaces(upper), candidate, upper)
+        if self.limit:
+            self.running &= self.upper - self.lower > self.limit
+
+    def _standing(self) -> tuple[Tensor, Tensor]:
+        """The occupancy that would be returned now, and its duality gap. Changes nothing."""
+        if not self.running.any():
+            return self.kept, (self.upper - self.lower).clamp_min(0)
+        upper = self.game.upper_bound(self.mean_occupancy)
+        lower = self.game.lower_bound(self.mean_reward).maximum(self.lower)
+        replaced = self._replaces(upper)
+        gap = upper.where(replaced, self.upper) - lower.where(self.running, self.lower)
+        return self.mean_occupancy.where(replaced.view(-1, 1, 1, 1), self.kept), gap.clamp_min(0)
+
+    def _replaces(self, upper: Tensor) -> Tensor:
+        return self.running & (upper < self.upper) if self.keep_best else self.running
+
+    def _keep(self, seeds: Tensor, occupancy: Tensor, upper: Tensor) -> None:
+        self.kept.lerp_(occupancy, seeds.view(-1, 1, 1, 1).to(occupancy.dtype))
+        self.upper.copy_(upper.where(seeds, self.upper))
+
+    def _raise_lower(self, lower: Tensor) -> None:
+        self.lower.copy_(lower.maximum(self.lower).where(self.running, self.lower))
+
+    def _report(self, step: int, occupancy: Tensor, gap: Tensor) -> None:
+        distance = self.game.distance(occupancy)
+        self.monitor.scalars(step, {"game/duality_gap": gap, "game/estimate_distance": distance})
+        self.monitor.policy("iterations", step, self.game.policy(occupancy))
