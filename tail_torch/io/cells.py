@@ -1,0 +1,77 @@
+"""The text in a table's cells: what it stands for, and how a name is kept from being run."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Column = pa.Array | pa.ChunkedArray
+
+NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+MISSING = r"|nan|NaN|NAN|NA|<NA>|N/A|n/a|#N/A|null|NULL|\\N"
+# A spreadsheet runs the first kind of name as a formula, and the second would read back as missing.
+MISREAD = rf"^['\s]*([=+@-]|({MISSING})$)"
+YES, NO, BLANK, UNREADABLE = 1, 0, -1, -2
+FLAGS = {
+    **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], YES),
+    **dict.fromkeys(["0", "0.0", "false", "f", "no", "n"], NO),
+}
+
+
+def distinct(column: Column) -> tuple[pa.Array, np.ndarray]:
+    """The column's different values, and each row's place among them.
+
+    Logs repeat few values many times, so all other work is done on those few.
+    """
+    encoded = pc.dictionary_encode(pa.chunked_array(column), null_encoding="encode")
+    places = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+    return encoded.chunks[-1].dictionary, places
+
+
+def distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`distinct` for an array's items or rows, in the order in which they first appear."""
+    values = np.ascontiguousarray(values)
+    kind = pa.binary(values[:1].nbytes)
+    found, places = distinct(pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)]))
+    rows = np.frombuffer(found.buffers()[1], values.dtype, len(found) * values[:1].size)
+    return rows.reshape(-1, *values.shape[1:]), places
+
+
+def matches(texts: Column, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+
+
+def trimmed(column: Column) -> Column:
+    return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
+
+
+def missing(texts: Column) -> np.ndarray:
+    return matches(texts, f"^({MISSING})$")
+
+
+def numbers(texts: Column) -> np.ndarray:
+    """Each text's value, or NaN. A comma is a decimal one."""
+    texts = pc.replace_substring(texts, ",", ".")
+    numeric = pc.if_else(pc.match_substring_regex(texts, NUMBER), texts, "nan")
+    return numeric.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def flags(texts: pa.Array) -> np.ndarray:
+    read = [FLAGS.get(text.lower().replace(",", "."), UNREADABLE) for text in texts.to_pylist()]
+    return np.where(missing(texts), BLANK, read).astype(np.int8)
+
+
+def guarded(names: pa.Array) -> pa.Array:
+    """Mark with an apostrophe, as spreadsheets do, the names that would not be taken for text."""
+    risky = matches(names, MISREAD) & ~matches(names, r"^-\d+$")
+    return pc.if_else(risky, pc.binary_join_element_wise("'", names, ""), names)
+
+
+def unguarded(texts: pa.Array) -> pa.Array:
+    marked = matches(texts, "^'") & matches(texts, MISREAD)
+    return pc.if_else(marked, pc.utf8_slice_codeunits(texts, 1), texts)
+
+
+def natural_order(texts: pa.Array) -> np.ndarray:
+    """Numbers by value, then names by length, so that `run9` comes before `run10`."""
+    keys = {"value": numbers(texts), "length": pc.binary_length(texts), "text": texts}
+    return pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy()

@@ -1,0 +1,162 @@
+"""From a log's states or actions, whether numbers, names or vectors, to a task's numbers."""
+
+import re
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tail_torch.episodes import Episodes, locate, tuple_name
+from tail_torch.errors import InputError, require_count
+
+Label = str | float | list[float]
+UNKNOWN, AMBIGUOUS = -1, -2
+NEURAL = "continuous values need algo=neural_tail, neural_ail or neural_bc"
+
+
+def meaning(label: Label) -> Hashable:
+    """What is the same in all spellings: `Worn` and `worn`, `3.0` and 3, `(4,True)` and [4, 1]."""
+    if not isinstance(label, str):
+        return tuple(label) if isinstance(label, list) else (label,)
+    text = label.strip().casefold()
+    parts = re.split(r"[,\s]+", text.strip("()[], "))
+    truths = {"true": "1", "false": "0"}
+    digits = [truths.get(part, part) for part in parts]
+    numeric = all(re.fullmatch(r"[+-]?\d+\.?\d*", digit) for digit in digits)
+    return tuple(map(float, digits)) if numeric else text
+
+
+class Logged:
+    """All of a log's states, the final ones last, or all of its actions."""
+
+    def __init__(self, episodes: Episodes, kind: str):
+        self.episodes, self.kind = episodes, kind
+        self.values, self.names = episodes.actions, episodes.action_names
+        if kind == "state":
+            finals = episodes.final_states[episodes.has_final]
+            self.values = np.concatenate([episodes.states, finals])
+            self.names = episodes.state_names
+        self.plain = self.names is None and self.values.ndim == 1
+        """Whether they are single numbers."""
+
+    @cached_property
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        from tail_torch.io.cells import distinct_rows
+
+        return distinct_rows(self.values)
+
+    def label(self, value: np.ndarray) -> Label:
+        return value.tolist() if self.names is None else self.names[int(value)]
+
+    def refuse_any(self, wrong: np.ndarray, fault: str) -> None:
+        if not wrong.any():
+            return
+        row, lengths = wrong.argmax(), self.episodes.lengths
+        episode, step = locate(min(row, lengths.sum() - 1), lengths)
+        if row >= lengths.sum():
+            episode = int(np.flatnonzero(self.episodes.has_final)[row - lengths.sum()])
+            step = lengths[episode]
+        shown = repr(self.label(self.values[row]))[:100]
+        raise self.episodes.refusal(episode, f"the {self.kind} {shown} {fault}", step)
+
+    def below(self, count: int, fault: str) -> np.ndarray:
+        """Plain numbers as they are, if each is whole, at least 0 and below `count`."""
+        values = self.values
+        if values.dtype.kind == "f":
+            self.refuse_any(values != values.round(), f"is not a whole number; {NEURAL}")
+        self.refuse_any((values < 0) | (values >= count), fault)
+        return values.astype(np.int32)
+
+
+class Vocabulary:
+    """A task's states or actions. If any is named like a number, a logged number is a name."""
+
+    def __init__(self, count: int, names: Sequence[str] | None, features: np.ndarray | None = None):
+        self._count, self._names, self._features = count, names, features
+        self._exact = {name: number for number, name in enumerate(names or ())}
+        self._meanings = _numbered([meaning(name) for name in names or ()])
+        self._widths = {len(key) for key in self._meanings if isinstance(key, tuple)}
+
+    @cached_property
+    def _observations(self) -> dict[Hashable, int]:
+        assert self._features is not None
+        return _numbered([_single_precision(row) for row in self._features])
+
+    def number(self, logged: Logged) -> np.ndarray:
+        fault = f"is not from 0 to {self._count - 1}"
+        if logged.plain and 1 not in self._widths:
+            return logged.below(self._count, fault)
+        if self._names is not None:
+            listed = ", ".join(self._names[:6]) + ", ..." * (self._count > 6)
+            fault = f"is not one of the task's: {listed}"
+        elif logged.values.ndim > 1:
+            fault = f"is not one of the task's, which are numbered 0 to {self._count - 1}"
+        found, places = logged.distinct
+        numbers = np.zeros(len(found), np.int32)
+        for place, value in enumerate(found):
+            numbers[place] = self._look_up(logged.label(value))
+            if numbers[place] < 0:
+                several = f"stands for more than one of the task's {logged.kind}s"
+                logged.refuse_any(places == place, fault if numbers[place] == UNKNOWN else several)
+        return numbers[places]
+
+    def _look_up(self, label: Label) -> int:
+        if isinstance(label, str) and label in self._exact:
+            return self._exact[label]
+        key = meaning(label)
+        if not isinstance(key, tuple) or len(key) in self._widths:
+            return self._meanings.get(key, UNKNOWN)
+        if isinstance(label, list) and np.shape(self._features)[1:] == (len(label),):
+            return self._observations.get(_single_precision(label), UNKNOWN)
+        numbered = len(key) == 1 and key[0] % 1 == 0 and 0 <= key[0] < self._count
+        return int(key[0]) if numbered else UNKNOWN
+
+
+def _numbered(keys: Sequence[Hashable]) -> dict[Hashable, int]:
+    numbers: dict[Hashable, int] = {}
+    for number, key in enumerate(keys):
+        numbers[key] = AMBIGUOUS if key in numbers else number
+    return numbers
+
+
+def _single_precision(vector: np.ndarray | list[float]) -> bytes:
+    """Observations are logged as float32. Adding 0 turns −0 into 0."""
+    return (np.asarray(vector, np.float32) + 0).tobytes()
+
+
+def inferred(
+    logged: Logged, given: int | Sequence[str] | None, most: int
+) -> tuple[int, list[str] | None]:
+    """How many states or actions there are, and their names: as `given`, or as the log shows."""
+    setting = f"env.{logged.kind}s"
+    if isinstance(given, Sequence):
+        return len(given), [str(name) for name in given]
+    if given is not None:
+        require_count(setting, given, most=most)
+    if logged.plain:
+        limit = given or most
+        shown = int(logged.below(limit, f"is not from 0 to {limit - 1:,}").max()) + 1
+        return given or shown, None
+    names = _names(logged)
+    if given not in (None, len(names)):
+        raise InputError(
+            f"{setting} is {given}, but {logged.episodes.source} names {len(names)}. "
+            f"To add others, list them all: {setting}=[{names[0]},...]"
+        )
+    return len(names), names
+
+
+def _names(logged: Logged) -> list[str]:
+    if logged.names is None:
+        vectors = logged.values
+        logged.refuse_any((vectors != vectors.round()).any(-1), f"is not whole numbers; {NEURAL}")
+        return [tuple_name(row) for row in np.unique(logged.distinct[0], axis=0).tolist()]
+    spellings: dict[Hashable, str] = {}
+    for number, name in enumerate(logged.names):
+        if (other := spellings.setdefault(meaning(name), name)) != name:
+            logged.refuse_any(
+                logged.values == number,
+                f"may be another spelling of {other!r}. Spell them alike or, if they differ, "
+                f"list all names in env.{logged.kind}s",
+            )
+    return list(logged.names)
