@@ -1,7 +1,6 @@
 """The commands `tail-train` and `tail-evaluate`: the package's only use of Hydra."""
 
 import argparse
-import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -21,6 +20,7 @@ from tail_torch.errors import InputError, require, require_choice, require_count
 from tail_torch.experiment import Experiment
 from tail_torch.io.archive import open_arrays
 from tail_torch.policy import Policy
+from tail_torch.process import tune_process
 from tail_torch.report.summary import summarise
 from tail_torch.run_folder import RESULT, read_json
 from tail_torch.task import MAX_SEEDS
@@ -32,8 +32,7 @@ KEYS |= {"checkpoint_seconds", "experiment"}
 
 def train(config: DictConfig) -> None:
     """Run one job of `train.py` or `tail-train`."""
-    gc.freeze()  # What is imported stays, so the collector need not walk it again and again.
-    gc.enable()
+    tune_process()
     job = HydraConfig.get()
     folder, overrides = Path(job.runtime.output_dir), list(job.overrides.task)
     choices = {part: job.runtime.choices.get(part) for part in PARTS}

@@ -45,7 +45,7 @@ class Game:
         return planning.occupancy(self.dynamics, policy)
 
     def objective(self, reward: Tensor, occupancy: Tensor) -> Tensor:
-        return objective(reward, self.target, occupancy) + self._paid(occupancy)
+        return self._with_cost(objective(reward, self.target, occupancy), occupancy)
 
     def backward(self, reward: Tensor, backup: Backup) -> tuple[Tensor, Tensor]:
         """The backward recursion as the policy player sees it."""
@@ -61,7 +61,7 @@ class Game:
 
     def upper_bound(self, occupancy: Tensor) -> Tensor:
         """On the game's value, from any policy's occupancy: ‖target − d‖₁ + ⟨cost, d⟩."""
-        return self.distance(occupancy) + self._paid(occupancy)
+        return self._with_cost(self.distance(occupancy), occupancy)
 
     def lower_bound(self, reward: Tensor) -> Tensor:
         """On the game's value, from any w in the box: ⟨w, target⟩ − V*(w − cost)."""
@@ -75,5 +75,5 @@ class Game:
         """The policy that has this occupancy."""
         return self.space.normalise(occupancy, self.start)
 
-    def _paid(self, occupancy: Tensor) -> Tensor | float:
-        return 0.0 if self.cost is None else inner(self.cost, occupancy)
+    def _with_cost(self, value: Tensor, occupancy: Tensor) -> Tensor:
+        return value if self.cost is None else value + inner(self.cost, occupancy)

@@ -8,13 +8,14 @@ from torch import Tensor
 from tail_torch.space import Space, flatten
 from tail_torch.trajectories import UNOBSERVED, Trajectories
 from tail_torch.transitions import (
-    DENSE_STATES,
     DenseTransitions,
     Dynamics,
     SparseTransitions,
     Transitions,
     sum_by_key,
 )
+
+DENSE_STATES = 32  # Up to here, dense counts are quicker to update than sorted ones.
 
 
 class LearnedModel:
@@ -119,16 +120,19 @@ class _WithUniformRows(SparseTransitions):
 
     def __init__(self, uniform: Tensor, space: Space, steps: int, *entries: Tensor):
         super().__init__(space, steps, *entries)
-        rows = uniform.view(steps, space.batch, space.actions, space.states).mT
-        self._spread = (rows.to(space.dtype) / space.states).unbind()
+        self._spread = (
+            (uniform.to(space.dtype) / space.states).view(steps, space.batch, -1).unbind()
+        )
 
     def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
         super().add_expectation(step, q, value, discount)
-        q.addcmul_(self._spread[step % self.steps], value.sum(1, True), value=discount)
+        spread = self._spread[step % self.steps]
+        q.view_as(spread).addcmul_(spread, value.sum(1), value=discount)
 
     def push(self, step: int, occupancy: Tensor) -> Tensor:
-        spread = (occupancy * self._spread[step % self.steps]).sum((1, 2), True)
-        return super().push(step, occupancy).add_(spread)
+        spread = self._spread[step % self.steps]
+        everywhere = (occupancy.view_as(spread) * spread).sum(1).view(-1, 1, 1)
+        return super().push(step, occupancy).add_(everywhere)
 
     def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         raise NotImplementedError("listing uniform rows would make the model dense")

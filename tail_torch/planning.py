@@ -26,12 +26,14 @@ def backward(
     q = dynamics.space.table(reward)
     if dynamics.space.absorbing:
         q[:, :, -1, 1:] = FORBIDDEN
-    add_expectation = dynamics.transitions.add_expectation
-    values: list[Tensor] = []
-    for step, q_step in reversed(list(enumerate(q.unbind(1)))):
-        if values:
-            add_expectation(step, q_step, values[-1], discount)
-        values.append(backup(step, q_step))
+    with torch.inference_mode():  # Each small call is a sixth quicker.
+        add_expectation = dynamics.transitions.add_expectation
+        q_steps, vectors = q.unbind(1), dynamics.transitions.vectors(q)
+        values: list[Tensor] = []
+        for step in reversed(range(dynamics.space.horizon)):
+            if values:
+                add_expectation(step, vectors[step], values[-1], discount)
+            values.append(backup(step, q_steps[step]))
     return q, torch.stack(values[::-1]).transpose(0, 1)
 
 
@@ -43,15 +45,16 @@ def forward(
     Returns the table d, and each step's μ as [B, S, 1]. Rows of π may sum to less than 1.
     """
     table = dynamics.space.empty()
-    sources = None if source is None else source.unbind(1)
-    push = dynamics.transitions.push
-    reach = [dynamics.initial]
-    for step, (pairs, choice) in enumerate(zip(table.unbind(1), policy.unbind(1), strict=True)):
-        torch.mul(choice, reach[-1], out=pairs)
-        if sources is not None:
-            pairs += sources[step]
-        if step + 1 < dynamics.space.horizon:
-            reach.append(push(step, pairs))
+    with torch.inference_mode():
+        sources = None if source is None else source.unbind(1)
+        push, vectors = dynamics.transitions.push, dynamics.transitions.vectors(table)
+        reach = [dynamics.initial]
+        for step, (pairs, choice) in enumerate(zip(table.unbind(1), policy.unbind(1), strict=True)):
+            torch.mul(choice, reach[-1], out=pairs)
+            if sources is not None:
+                pairs += sources[step]
+            if step + 1 < dynamics.space.horizon:
+                reach.append(push(step, vectors[step]))
     return table, reach
 
 
@@ -74,7 +77,9 @@ class _Occupancy(torch.autograd.Function):
 
 def occupancy(dynamics: Dynamics, policy: Tensor, source: Tensor | None = None) -> Tensor:
     """d^π_h(s,a), the probability of taking a in s at step h; differentiable in the policy."""
-    return _Occupancy.apply(policy, dynamics, source)
+    if policy.requires_grad:
+        return _Occupancy.apply(policy, dynamics, source)
+    return forward(dynamics, policy, source)[0]
 
 
 def maximising(step: int, q: Tensor) -> Tensor:
@@ -99,7 +104,7 @@ def best_actions(q: Tensor, best: Tensor) -> Tensor:
     Ties are judged up to rounding, which differs with the batch and the device.
     """
     slack = 64 * torch.finfo(q.dtype).eps
-    return q.ge_(best.abs().add_(1).mul_(-slack).add_(best))
+    return q.ge_(best.sub(best.abs().add_(1), alpha=slack))
 
 
 def greedy(q: Tensor, best: Tensor) -> Tensor:

@@ -12,26 +12,28 @@ import torch
 from torch import Tensor
 
 from tail_torch.errors import require_memory
-from tail_torch.space import Space
+from tail_torch.space import Space, flatten
 
-# A sparse product costs about four dense ones for each entry, and more for each call.
-DENSE_STATES = 32
-DENSE_SHARE = 0.25
+DENSE_SHARE = 0.3  # A sparse product costs about three dense ones for each entry.
 
 
 class Transitions(ABC):
-    def __init__(self, space: Space, steps: int):
-        self.space = space
+    def __init__(self, space: Space, steps: int, vector: tuple[int, ...]):
+        self.space, self._vector = space, vector
         self.steps = steps
         """How many steps have probabilities of their own: 1 if stationary, else H."""
 
+    def vectors(self, table: Tensor) -> tuple[Tensor, ...]:
+        """Views of a table's steps, shaped for the two products: a view costs as much as a product."""
+        return flatten(table).view(self.space.horizon, *self._vector).unbind()
+
     @abstractmethod
     def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
-        """q(s,a) += discount · Σ_s' P(s'|s,a) value(s'), for a table's step q and value [B, S, 1]."""
+        """q(s,a) += discount · Σ_s' P(s'|s,a) value(s'), for a vector q and value [B, S, 1]."""
 
     @abstractmethod
     def push(self, step: int, occupancy: Tensor) -> Tensor:
-        """Σ_{s,a} occupancy(s,a) P(·|s,a): [B, S, A] → [B, S, 1]."""
+        """Σ_{s,a} occupancy(s,a) P(·|s,a): a vector → [B, S, 1]."""
 
     @abstractmethod
     def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -41,18 +43,15 @@ class Transitions(ABC):
 class DenseTransitions(Transitions):
     def __init__(self, space: Space, matrices: Tensor):
         """`matrices` is [1 or H, 1 or B, A·S, S]; seeds that share one are one matrix product."""
-        super().__init__(space, len(matrices))
+        steps, groups = matrices.shape[:2]
+        super().__init__(space, steps, (groups, space.batch // groups, -1))
         self._forward, self._backward = matrices.unbind(), matrices.mT.unbind()
-        groups = matrices.shape[1]
-        self._shape = groups, space.batch // groups, -1
 
     def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
-        matrix = self._backward[step % self.steps]
-        q.mT.view(self._shape).baddbmm_(value.view(self._shape), matrix, alpha=discount)
+        q.baddbmm_(value.view(*self._vector), self._backward[step % self.steps], alpha=discount)
 
     def push(self, step: int, occupancy: Tensor) -> Tensor:
-        matrix = self._forward[step % self.steps]
-        return occupancy.mT.reshape(self._shape).bmm(matrix).view(self.space.batch, -1, 1)
+        return occupancy.bmm(self._forward[step % self.steps]).view(self.space.batch, -1, 1)
 
     def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         matrix = self._forward[step % self.steps].expand(self.space.batch, -1, -1).flatten(0, 1)
@@ -67,7 +66,7 @@ class SparseTransitions(Transitions):
         self, space: Space, steps: int, places: Tensor, successors: Tensor, probabilities: Tensor
     ):
         """`places` are the pairs' indices in a flat table of `steps` steps, in ascending order."""
-        super().__init__(space, steps)
+        super().__init__(space, steps, (-1,))
         block = space.actions * space.states
         self._size = space.batch * block, space.batch * space.states
         rows = places % self._size[0]
@@ -90,11 +89,11 @@ class SparseTransitions(Transitions):
         return transposes
 
     def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
-        q.mT.view(-1).addmv_(self._matrices[step % self.steps], value.view(-1), alpha=discount)
+        q.addmv_(self._matrices[step % self.steps], value.view(-1), alpha=discount)
 
     def push(self, step: int, occupancy: Tensor) -> Tensor:
         matrix = self._transposes[step % self.steps]
-        return matrix.mv(occupancy.mT.reshape(-1)).view(self.space.batch, -1, 1)
+        return matrix.mv(occupancy).view(self.space.batch, -1, 1)
 
     def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         matrix = self._matrices[step % self.steps]
@@ -123,7 +122,7 @@ def stack_transitions(space: Space, tables: Sequence[Tensor]) -> Transitions:
     first = tables[0]
     possible = len(first.values()) if first.is_sparse else int(first.count_nonzero())
     work = f"the transitions of {space.batch:,} seeds"
-    if space.states <= DENSE_STATES or possible >= DENSE_SHARE * first.numel():
+    if possible >= DENSE_SHARE * first.numel():
         require_memory(2 * len(tables) * first.numel() * 8, work)
         matrices = torch.stack([table.to_dense().transpose(1, 2) for table in tables], dim=1)
         return DenseTransitions(space, matrices.flatten(2, 3).to(space.device, space.dtype))

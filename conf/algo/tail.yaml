@@ -1,9 +1,11 @@
+# @package _global_
 defaults:
   - override /solver: best_response
 
-_target_: tail_torch.algorithms.TAIL
-solver: ${solver}
-iterations: null # The solver's own limit.
-tolerance: null # The solver's own; a duality gap for each step.
-estimator:
-  _target_: tail_torch.estimators.TransitionAware
+algo:
+  _target_: tail_torch.algorithms.TAIL
+  solver: ${solver}
+  iterations: null # The solver's own limit.
+  tolerance: null # The solver's own; a duality gap for each step.
+  estimator:
+    _target_: tail_torch.estimators.TransitionAware

@@ -1,7 +1,9 @@
+# @package _global_
 defaults:
   - override /solver: best_response
 
-_target_: tail_torch.algorithms.VAIL
-solver: ${solver}
-iterations: null # The solver's own limit.
-tolerance: null # The solver's own; a duality gap for each step.
+algo:
+  _target_: tail_torch.algorithms.VAIL
+  solver: ${solver}
+  iterations: null # The solver's own limit.
+  tolerance: null # The solver's own; a duality gap for each step.
