@@ -33,16 +33,23 @@ class Episodes:
     state_names: Sequence[str] | None = None
     """If the source names its states: `states` and `final_states` then index this list."""
     action_names: Sequence[str] | None = None
+    first_step: int = 0
+    """Whether the source counts steps from 0 or 1, so that messages count as it does."""
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     def refusal(self, episode: int, fault: str, step: int | None = None) -> InputError:
-        return refusal(self.source, self.ids[episode], fault, step)
+        counted = None if step is None else step + self.first_step
+        return refusal(self.source, self.ids[episode], fault, counted)
+
+    def refuse_any(self, wrong: np.ndarray, fault: str) -> None:
+        """Refuse the first episode for which `wrong` [m] is true."""
+        if wrong.any():
+            raise self.refusal(int(wrong.argmax()), fault)
 
 
 def refusal(source: object, episode: object, fault: str, step: int | None = None) -> InputError:
-    """The error for a fault in an episode. Steps count from 0, however the source counts them."""
     place = "" if step is None else f", step {step}"
     return InputError(f"{source}: episode {episode}{place}: {fault}")
 

@@ -19,6 +19,7 @@ def assemble(
     endings: np.ndarray,
     state_names: Sequence[str] | None = None,
     action_names: Sequence[str] | None = None,
+    first_step: int = 0,
 ) -> Episodes:
     """Episode i has `lengths[i]` actions and `counts[i]` observations: as many, or one more."""
     require(len(lengths), f"{source} holds no episodes")
@@ -39,7 +40,8 @@ def assemble(
         rows = values.reshape(len(values), -1)
         for row in np.flatnonzero(~np.isfinite(rows).all(-1))[:1]:
             episode, step = locate(row, sizes)
-            raise refusal(source, ids[episode], f"the {kind} {values[row]} is not finite", step)
+            fault = f"the {kind} {values[row]} is not finite"
+            raise refusal(source, ids[episode], fault, step + first_step)
         return (values if values.ndim == 1 else rows), names
 
     observations, state_names = checked("state", observations, counts, state_names)
@@ -56,4 +58,5 @@ def assemble(
         endings=endings,
         state_names=state_names,
         action_names=action_names,
+        first_step=first_step,
     )

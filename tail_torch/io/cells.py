@@ -4,20 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Column = pa.Array | pa.ChunkedArray
-
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 MISSING = r"|nan|NaN|NAN|NA|<NA>|N/A|n/a|#N/A|null|NULL|\\N"
 # A spreadsheet runs the first kind of name as a formula, and the second would read back as missing.
 MISREAD = rf"^['\s]*([=+@-]|({MISSING})$)"
 YES, NO, BLANK, UNREADABLE = 1, 0, -1, -2
-FLAGS = {
-    **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], YES),
-    **dict.fromkeys(["0", "0.0", "false", "f", "no", "n"], NO),
-}
 
 
-def distinct(column: Column) -> tuple[pa.Array, np.ndarray]:
+def distinct(column: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     """The column's different values, and each row's place among them.
 
     Logs repeat few values many times, so all other work is done on those few.
@@ -36,28 +30,40 @@ def distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows.reshape(-1, *values.shape[1:]), places
 
 
-def matches(texts: Column, pattern: str) -> np.ndarray:
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
 
 
-def trimmed(column: Column) -> Column:
+def trimmed(column: pa.Array) -> pa.Array:
     return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
 
 
-def missing(texts: Column) -> np.ndarray:
+def missing(texts: pa.Array) -> np.ndarray:
     return matches(texts, f"^({MISSING})$")
 
 
-def numbers(texts: Column) -> np.ndarray:
+def numbers(texts: pa.Array) -> np.ndarray:
     """Each text's value, or NaN. A comma is a decimal one."""
     texts = pc.replace_substring(texts, ",", ".")
     numeric = pc.if_else(pc.match_substring_regex(texts, NUMBER), texts, "nan")
     return numeric.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
+def measurements(column: pa.ChunkedArray) -> np.ndarray | None:
+    """A column whose values hardly repeat as floats, if each cell is a plain number or empty."""
+    parts = column.chunks
+    if column.type == pa.string():
+        parts = (pc.if_else(pc.equal(part, ""), "nan", part) for part in parts)
+    try:
+        return np.concatenate([part.cast(pa.float64()).to_numpy(False) for part in parts])
+    except pa.ArrowInvalid:
+        return None
+
+
 def flags(texts: pa.Array) -> np.ndarray:
-    read = [FLAGS.get(text.lower().replace(",", "."), UNREADABLE) for text in texts.to_pylist()]
-    return np.where(missing(texts), BLANK, read).astype(np.int8)
+    yes = matches(texts, "(?i)^(1([.,]0+)?|true|t|yes|y)$")
+    no = matches(texts, "(?i)^(0([.,]0+)?|false|f|no|n)$")
+    return np.select([yes, no, missing(texts)], [YES, NO, BLANK], UNREADABLE).astype(np.int8)
 
 
 def guarded(names: pa.Array) -> pa.Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tail_torch.episodes import ENDED, UNSTATED, Episodes
 from tail_torch.errors import InputError, require
-from tail_torch.io.export import write_table
+from tail_torch.io.export import Columns, write_table
 from tail_torch.io.user_arrays import refuse_pickle
 
 DELIMITED = {".csv", ".tsv", ".tab", ".txt"}
@@ -80,7 +80,10 @@ def write_episodes(path: Path | str, episodes: Episodes) -> None:
     states[final] = episodes.final_states[episodes.has_final]
     endings = np.where(steps == episodes.lengths[owners] - 1, episodes.endings[owners], 0)
 
-    columns = {"episode": (owners, [str(name) for name in episodes.ids]), "step": (steps, None)}
+    columns: Columns = {
+        "episode": (owners, [str(name) for name in episodes.ids]),
+        "step": (steps, None),
+    }
     actions = episodes.actions[taken]
     for role, prefix, values, names, blank in [
         ("state", "obs", states, episodes.state_names, False),

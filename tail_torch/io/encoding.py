@@ -1,21 +1,19 @@
 """Between a file's episodes and a task's trajectories."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
-from tail_torch.episodes import CUT_OFF, ENDED, UNSTATED, Episodes, locate
+from tail_torch.episodes import CUT_OFF, ENDED, Episodes, locate
 from tail_torch.errors import InputError, require_count, require_memory
+from tail_torch.io.endings import stated_endings, told_endings
 from tail_torch.io.labels import Logged, Vocabulary, inferred
+from tail_torch.io.support import Support
 from tail_torch.sampling import BYTES_A_STEP
 from tail_torch.space import MAX_ACTIONS, MAX_HORIZON, MAX_STATES, Space
 from tail_torch.task import Task, checked_seeds
 from tail_torch.trajectories import UNOBSERVED, Trajectories
-
-if TYPE_CHECKING:
-    from tail_torch.io.support import Support
 
 UNKNOWN_TRANSITIONS = (
     "If the model is only approximate, use an algorithm that does not rely on it: "
@@ -44,7 +42,7 @@ def task_from_episodes(
     try:
         space = Space(len(seeds), horizon, states + absorbing, actions, absorbing, dtype, device)
     except InputError as error:
-        hint = "" if state_names else ". States that are numbers count from 0; ids can be names"
+        hint = "" if state_names else ". If the states' numbers are ids, list them in env.states"
         raise InputError(f"{episodes.source}: {error}{hint}") from error
     return Task(space, seeds, state_names=state_names, action_names=action_names)
 
@@ -62,26 +60,17 @@ def encode(episodes: Episodes, task: Task, check_dynamics: bool = True) -> Traje
         f"for each of {space.batch:,} seeds,",
     )
     states, actions, finals = _numbered(episodes, task)
-    support = None
     if task.dynamics is None:
-        finals, ended = _stated_endings(episodes, space, finals)
+        finals, ended = stated_endings(episodes, space, finals)
     else:
-        from tail_torch.io.support import Support  # SciPy is slow to import.
+        support, last = Support(task.dynamics), lengths.cumsum() - 1
+        finals, ended = told_endings(episodes, support, states[last], actions[last], finals)
+        if check_dynamics:
+            _require_possible(episodes, task, support, states, actions, finals)
 
-        support = Support(task.dynamics)
-        last = lengths.cumsum() - 1
-        finals, ended = _told_endings(episodes, task, support, states[last], actions[last], finals)
-    if support is not None and check_dynamics:
-        _require_possible(episodes, task, support, states, actions, finals)
-
-    logged = np.arange(space.horizon + 1) < lengths[:, None]
-    state_rows = np.where(ended, finals, UNOBSERVED).astype(np.int32).repeat(space.horizon + 1)
-    state_rows = state_rows.reshape(logged.shape)
-    state_rows[logged] = states
+    state_rows = _padded(states, lengths, np.where(ended, finals, UNOBSERVED), space.horizon + 1)
     state_rows[np.arange(len(episodes)), lengths] = finals
-    action_rows = np.where(ended, 0, UNOBSERVED).astype(np.int32).repeat(space.horizon)
-    action_rows = action_rows.reshape(-1, space.horizon)
-    action_rows[logged[:, :-1]] = actions
+    action_rows = _padded(actions, lengths, np.where(ended, 0, UNOBSERVED), space.horizon)
 
     def shared(rows: np.ndarray) -> torch.Tensor:
         return torch.tensor(rows, device=space.device).expand(space.batch, *rows.shape)
@@ -135,74 +124,16 @@ def _numbered(episodes: Episodes, task: Task) -> tuple[np.ndarray, np.ndarray, n
     return states[: len(actions)], actions, finals
 
 
-def _stated_endings(
-    episodes: Episodes, space: Space, finals: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each episode's last state, and whether it stays there, from the file's word alone."""
-    short = episodes.lengths < space.horizon
-    _require_stated(episodes, short & (episodes.endings == UNSTATED))
-    ended = short & (episodes.endings == ENDED)
-    if ended.any() and not space.absorbing:
-        raise episodes.refusal(int(ended.argmax()), "it ended, but the task has no absorbing state")
-    # Some recorders call the time limit an ending, so there it is not known what came next.
-    finals = np.where(episodes.endings == ENDED, UNOBSERVED, finals)
-    return np.where(ended, space.own_states, finals), ended
-
-
-def _told_endings(
-    episodes: Episodes,
-    task: Task,
-    support: "Support",
-    states: np.ndarray,
-    actions: np.ndarray,
-    finals: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The same from the file and the dynamics, given each episode's last state and action."""
-    space, steps, has_final = task.space, episodes.lengths - 1, episodes.has_final
-    short = episodes.lengths < space.horizon
-    stated = short & (
-        episodes.endings == ENDED
-    )  # Not at the time limit, which some call an ending.
-    exits, only_exit, may_go_on = support.exits(steps, states, actions)
-    known_finals = np.where(has_final, finals, 0)
-    if space.absorbing:
-        # The table leads to the extra state where the log shows the one that the episode ended in.
-        may_go_on = np.where(
-            has_final, support.allows(steps, states, actions, known_finals), may_go_on
-        )
-        ended = stated | (exits > 0) & ~may_go_on
-        finals = np.where(ended, space.own_states, finals)
-    else:
-        told = ~has_final & (exits == 1) & (stated | ~may_go_on)
-        ended = told | has_final & support.sinks[known_finals]
-        finals = np.where(told, only_exit, finals)
-        for episode in np.flatnonzero(
-            short & ~ended & (stated | ~has_final & ~may_go_on & (exits > 1))
-        )[:1]:
-            fault = "it ended, but its last step leads to no state that the MDP never leaves"
-            if exits[episode] > 1 and not has_final[episode]:
-                fault = "it ended in one of several states: add a last row with that state"
-            raise episodes.refusal(int(episode), fault, steps[episode])
-    open_ended = short & ~ended & ~has_final & (exits > 0)
-    _require_stated(episodes, open_ended & (episodes.endings == UNSTATED))
-    return finals, ended
-
-
-def _require_stated(episodes: Episodes, unclear: np.ndarray) -> None:
-    if unclear.any():
-        episode = int(unclear.argmax())
-        raise episodes.refusal(
-            episode,
-            f"it stops after {episodes.lengths[episode]} steps, before the horizon. The file does "
-            "not say whether it ended or was cut off, and no dynamics tell: add `terminated`, "
-            "true on the last row of each episode that ended and false elsewhere",
-        )
+def _padded(values: np.ndarray, lengths: np.ndarray, filling: np.ndarray, width: int) -> np.ndarray:
+    rows = filling.astype(np.int32)[:, None].repeat(width, axis=1)
+    rows[np.arange(width) < lengths[:, None]] = values
+    return rows
 
 
 def _require_possible(
     episodes: Episodes,
     task: Task,
-    support: "Support",
+    support: Support,
     states: np.ndarray,
     actions: np.ndarray,
     finals: np.ndarray,

@@ -1,6 +1,6 @@
 """CSV tables in the user's own names, safe to open in a spreadsheet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +9,14 @@ from tail_torch.errors import InputError, require
 from tail_torch.io.archive import replacing
 from tail_torch.policy import Policy
 
-Columns = Mapping[str, tuple[np.ndarray, Sequence[str] | None]]
+Columns = dict[str, tuple[np.ndarray, Sequence[str] | None]]
 """Each column's numbers, which may be masked, and the names that they stand for, if any."""
 
 
 def export_policy(policy: Policy, path: Path | str) -> None:
     """Write a row `seed, step, state, action, probability` for each action that may be taken."""
     runs, steps, states, actions = index = policy.probabilities.nonzero()
-    columns = {
+    columns: Columns = {
         "seed": (np.asarray(policy.seeds)[runs], None),
         "step": (steps, None),
         "state": (states, policy.state_names),

@@ -72,14 +72,14 @@ class Vocabulary:
     """A task's states or actions. If any is named like a number, a logged number is a name."""
 
     def __init__(self, count: int, names: Sequence[str] | None, features: np.ndarray | None = None):
-        self._count, self._names, self._features = count, names, features
+        self._count, self._names = count, names
+        self._features = np.empty((count, 0)) if features is None else features
         self._exact = {name: number for number, name in enumerate(names or ())}
         self._meanings = _numbered([meaning(name) for name in names or ()])
         self._widths = {len(key) for key in self._meanings if isinstance(key, tuple)}
 
     @cached_property
     def _observations(self) -> dict[Hashable, int]:
-        assert self._features is not None
         return _numbered([_single_precision(row) for row in self._features])
 
     def number(self, logged: Logged) -> np.ndarray:
@@ -106,7 +106,7 @@ class Vocabulary:
         key = meaning(label)
         if not isinstance(key, tuple) or len(key) in self._widths:
             return self._meanings.get(key, UNKNOWN)
-        if isinstance(label, list) and np.shape(self._features)[1:] == (len(label),):
+        if isinstance(label, list) and len(label) == self._features.shape[1]:
             return self._observations.get(_single_precision(label), UNKNOWN)
         numbered = len(key) == 1 and key[0] % 1 == 0 and 0 <= key[0] < self._count
         return int(key[0]) if numbered else UNKNOWN

@@ -1,7 +1,6 @@
 """Which transitions of known dynamics can happen, for checking and completing a log."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from tail_torch.transitions import Dynamics
 
@@ -10,8 +9,10 @@ class Support:
     """What is possible in every seed's MDP. Steps, states and actions are arrays of one size."""
 
     def __init__(self, dynamics: Dynamics):
+        from scipy.sparse import csr_array  # Slow to import, and a log alone does not need it.
+
         space, transitions = dynamics.space, dynamics.transitions
-        self._space, self._steps = space, transitions.steps
+        self.space, self._steps = space, transitions.steps
         pairs = space.actions * space.states
         rows, successors = [], []
         for step in range(self._steps):
@@ -31,13 +32,11 @@ class Support:
             self.sinks = np.bincount(sources[sources != index[1]], minlength=space.states) == 0
 
     def _rows(self, steps: np.ndarray, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        return (steps % self._steps * self._space.actions + actions) * self._space.states + states
+        return (steps % self._steps * self.space.actions + actions) * self.space.states + states
 
     def allows(
         self, steps: np.ndarray, states: np.ndarray, actions: np.ndarray, successors: np.ndarray
     ) -> np.ndarray:
-        if not len(steps):
-            return np.zeros(0, bool)
         return self._possible[self._rows(steps, states, actions), successors]
 
     def exits(
