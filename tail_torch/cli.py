@@ -23,11 +23,14 @@ from tail_torch.policy import Policy
 from tail_torch.process import tune_process
 from tail_torch.report.summary import summarise
 from tail_torch.run_folder import RESULT, read_json
+from tail_torch.sweeps import register_resolvers, run_experiment
 from tail_torch.task import MAX_SEEDS
 
 PARTS = "algo", "env", "solver", "reward", "policy"
 KEYS = {*PARTS, "demos", "abstraction", "export", "seed", "seeds", "device", "dtype", "threads"}
-KEYS |= {"checkpoint_seconds", "experiment"}
+KEYS |= {"checkpoint_seconds"}
+
+register_resolvers()
 
 
 def train(config: DictConfig) -> None:
@@ -37,6 +40,8 @@ def train(config: DictConfig) -> None:
     folder, overrides = Path(job.runtime.output_dir), list(job.overrides.task)
     choices = {part: job.runtime.choices.get(part) for part in PARTS}
     try:
+        if "experiment" in config:
+            return run_experiment(config, train)
         if _is_log_alone(config, overrides):
             config.env, choices["env"] = (
                 {"_target_": f"{File.__module__}.File", "path": None},

@@ -2,5 +2,9 @@
 run:
   dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}-${hydra.runtime.choices.algo}
 sweep:
-  dir: outputs/sweep
-  subdir: ${hydra.job.override_dirname}
+  # Named after the command, so that repeating it finds the jobs that are done.
+  dir: outputs/sweeps/${sweep_name:${hydra.overrides.task}}
+  subdir: ${job_name:${hydra.overrides.task}}
+callbacks:
+  record:
+    _target_: tail_torch.sweeps.SweepRecord

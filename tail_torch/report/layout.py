@@ -1,0 +1,46 @@
+"""How to draw a sweep that is not an experiment: which setting is the axis, and which the curves."""
+
+from collections.abc import Collection
+
+from tail_torch.errors import require
+from tail_torch.report.sweep import Curve, Job, Panel, as_number, settings_of
+
+POOLED = "seed", "seeds"
+TASK = "env", "env.id", "env.path"
+
+
+def infer_panels(jobs: list[Job], figure: str, axis: str | None = None) -> list[Panel]:
+    """A panel for each task, and in it a curve for each choice of the other swept settings."""
+    swept = _swept(jobs)
+    listed = ", ".join(swept) or "none"
+    require(axis is None or axis in swept, f"--x must be a swept setting ({listed}), not {axis}")
+    tasks = _group(jobs, [key for key in swept if key in TASK and key != axis])
+    return [_panel(figure, task, own, axis) for task, own in tasks.items()]
+
+
+def _panel(figure: str, task: str, jobs: list[Job], axis: str | None) -> Panel:
+    swept = _swept(jobs)
+
+    def suits_axis(key: str) -> tuple[bool, bool, int]:
+        is_numeric = all(as_number(value) is not None for value in swept[key])
+        return is_numeric, key != "algo", len(swept[key])
+
+    axis = axis or max(swept, key=suits_axis, default="algo")
+    groups = _group(jobs, [key for key in swept if key != axis])
+    curves = [Curve(label or "all runs", own) for label, own in groups.items()]
+    return Panel(task or figure, figure, axis, curves, title=task)
+
+
+def _swept(jobs: list[Job]) -> dict[str, set[str | None]]:
+    """The settings in which the jobs differ, each with its values."""
+    settings = [settings_of(job) for job in jobs]
+    values = {key: {other.get(key) for other in settings} for own in settings for key in own}
+    return {key: own for key, own in values.items() if len(own) > 1 and key not in POOLED}
+
+
+def _group(jobs: list[Job], keys: Collection[str]) -> dict[str, list[Job]]:
+    groups: dict[str, list[Job]] = {}
+    for job in jobs:
+        label = " ".join(f"{key}={value}" for key, value in settings_of(job).items() if key in keys)
+        groups.setdefault(label, []).append(job)
+    return groups
