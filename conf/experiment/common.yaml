@@ -14,6 +14,8 @@ experiment:
     mimic_md: {label: MIMIC-MD, overrides: algo=mimic_md}
     vail: {label: VAIL, overrides: algo=vail, iterated: true}
     tail: {label: TAIL, overrides: algo=tail, iterated: true}
+    tail_500: {label: TAIL, overrides: algo=tail algo.iterations=500}
+    tail_5m: {label: "TAIL, T = 5m", overrides: algo=tail, iterated: true}
     tail_certified: {label: "TAIL, regret matching", overrides: algo=tail solver=regret_matching}
     tail_plus: {label: TAIL+, overrides: algo=tail_plus}
     tail_plus_unshared: {label: "TAIL+, unshared", overrides: algo=tail_plus algo.share_steps=false}

@@ -9,5 +9,5 @@ overrides: env=three_state
 axis: env.horizon
 curves: [bc, mimic_md, vail, tail, tail_certified, tail_plus]
 presets:
-  full: {points: [10, 30, 100, 300, 1000], iterations: [500]}
+  full: {points: [10, 30, 100, 300], iterations: [500]}
   quick: {points: [10, 20, 40], iterations: [100]}
