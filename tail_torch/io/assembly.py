@@ -35,7 +35,7 @@ def assemble(
             found, places = distinct_rows(values)
             order = found.argsort()
             return order.argsort()[places], found[order].astype(str).tolist()
-        if values.dtype.kind not in "biuf":
+        if values.dtype.kind not in "biuf" or not values.size:
             raise InputError(f"{source}: each {kind} must be a number, a vector or a name")
         rows = values.reshape(len(values), -1)
         for row in np.flatnonzero(~np.isfinite(rows).all(-1))[:1]:

@@ -43,10 +43,19 @@ def missing(texts: pa.Array) -> np.ndarray:
 
 
 def numbers(texts: pa.Array) -> np.ndarray:
-    """Each text's value, or NaN. A comma is a decimal one."""
-    texts = pc.replace_substring(texts, ",", ".")
+    """Each text's value, or NaN. A comma is a decimal one, unless the column also has points."""
+    texts = pc.replace_substring(texts, "−", "-")
+    if not matches(texts, r"\d\.\d").any():
+        texts = pc.replace_substring(texts, ",", ".")
     numeric = pc.if_else(pc.match_substring_regex(texts, NUMBER), texts, "nan")
     return numeric.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def thousands_or_decimals(texts: pa.Array) -> np.ndarray:
+    """Which are like `1,250` or `2.000`, in a column that otherwise shows only whole numbers."""
+    grouped = matches(texts, r"^-?[1-9]\d{0,2}(,\d{3}|\.000)$")
+    decimals = matches(texts, "[.,]") & ~grouped
+    return grouped & matches(texts, r"^-?\d+$").any() & ~decimals.any()
 
 
 def measurements(column: pa.ChunkedArray) -> np.ndarray | None:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,14 +28,16 @@ SYNONYMS = {
 NEEDED = {"episode": ["episode"], "state": ["state", "obs_0"], "action": ["action", "action_0"]}
 
 Columns = dict[str, pa.ChunkedArray]
+Needed = Mapping[str, Sequence[str]]
+"""For each thing that a table must hold, the columns that can hold it. By default, a log's."""
 
 
-def read_parquet(path: Path) -> Columns:
+def read_parquet(path: Path, needed: Needed = NEEDED) -> Columns:
     from pyarrow import parquet
 
     with parquet.ParquetFile(path) as file:
         header = file.schema_arrow.names
-        roles = _roles(path, header)
+        roles = _roles(path, header, needed)
         require_memory(64 * file.metadata.num_rows * len(roles), f"reading {path}")
         table = file.read([header[place] for place in roles.values()], use_threads=False)
     columns = dict(zip(roles, table.columns, strict=True))
@@ -49,11 +51,11 @@ def read_parquet(path: Path) -> Columns:
     return columns
 
 
-def read_delimited(path: Path) -> Columns:
+def read_delimited(path: Path, needed: Needed = NEEDED) -> Columns:
     """Every cell is read as text, so that nothing is inferred from a part of the file."""
     require_memory(3 * path.stat().st_size, f"reading {path}")
-    start, delimiter, header = _find_header(path)
-    roles = _roles(path, header)
+    start, delimiter, header = _find_header(path, needed)
+    roles = _roles(path, header, needed)
     names = [str(place) for place in range(len(header))]
     wanted = [names[place] for place in roles.values()]
     uneven: dict[int, list[str]] = {}
@@ -95,7 +97,7 @@ def _split(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _find_header(path: Path) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, needed: Needed) -> tuple[int, str, list[str]]:
     """The offset, delimiter and cells of the first line that names the most needed columns."""
     with pa.input_stream(path) as stream:
         lines = stream.read(HEAD_BYTES).splitlines(keepends=True)[:TITLE_LINES]
@@ -105,7 +107,7 @@ def _find_header(path: Path) -> tuple[int, str, list[str]]:
         candidates += [(start, delimiter, _split(text, delimiter)) for delimiter in DELIMITERS]
         start += len(line)
     require(candidates, f"{path} is empty")
-    return min(candidates, key=lambda candidate: len(_lacking(candidate[2])))
+    return min(candidates, key=lambda candidate: len(_lacking(candidate[2], needed)))
 
 
 def _spellings(header: Sequence[str]) -> list[str]:
@@ -115,21 +117,23 @@ def _spellings(header: Sequence[str]) -> list[str]:
     return [name if SYNONYMS.get(name) in proper else SYNONYMS.get(name, name) for name in names]
 
 
-def _lacking(header: Sequence[str]) -> list[str]:
+def _lacking(header: Sequence[str], needed: Needed) -> list[str]:
     names = set(_spellings(header))
-    return [role for role, spellings in NEEDED.items() if names.isdisjoint(spellings)]
+    return [role for role, spellings in needed.items() if names.isdisjoint(spellings)]
 
 
-def _roles(path: Path, header: Sequence[str]) -> dict[str, int]:
+def _roles(path: Path, header: Sequence[str], needed: Needed) -> dict[str, int]:
     """The place of each column that has a meaning. Others are ignored."""
-    if lacking := _lacking(header):
+    if lacking := _lacking(header, needed):
+        listed = ", ".join(" or ".join(spellings) for spellings in needed.values())
         raise InputError(
             f"{path} has no column {' or '.join(lacking)}: it must be a table in UTF-8 with the "
-            "columns episode, step, state (or obs_0, obs_1, ...) and action, but the closest "
-            f"to a header is {str(list(header))[:200]}"
+            f"columns {listed}, but the closest to a header is {str(list(header))[:200]}"
         )
     names = _spellings(header)
-    roles = {name: place for place, name in enumerate(names) if ROLE.fullmatch(name)}
+    roles = {
+        name: place for place, name in enumerate(names) if name in needed or ROLE.fullmatch(name)
+    }
     counts = Counter(names)
     for role in roles:
         require(counts[role] == 1, f"{path} has {counts[role]} columns that stand for {role}")

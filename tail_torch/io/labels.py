@@ -1,6 +1,7 @@
 """From a log's states or actions, whether numbers, names or vectors, to a task's numbers."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 
@@ -18,7 +19,7 @@ def meaning(label: Label) -> Hashable:
     """What is the same in all spellings: `Worn` and `worn`, `3.0` and 3, `(4,True)` and [4, 1]."""
     if not isinstance(label, str):
         return tuple(label) if isinstance(label, list) else (label,)
-    text = label.strip().casefold()
+    text = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
     parts = re.split(r"[,\s]+", text.strip("()[], "))
     truths = {"true": "1", "false": "0"}
     digits = [truths.get(part, part) for part in parts]
@@ -94,13 +95,14 @@ class Vocabulary:
         found, places = logged.distinct
         numbers = np.zeros(len(found), np.int32)
         for place, value in enumerate(found):
-            numbers[place] = self._look_up(logged.label(value))
+            numbers[place] = self.look_up(logged.label(value))
             if numbers[place] < 0:
                 several = f"stands for more than one of the task's {logged.kind}s"
                 logged.refuse_any(places == place, fault if numbers[place] == UNKNOWN else several)
         return numbers[places]
 
-    def _look_up(self, label: Label) -> int:
+    def look_up(self, label: Label) -> int:
+        """Its number, UNKNOWN or AMBIGUOUS."""
         if isinstance(label, str) and label in self._exact:
             return self._exact[label]
         key = meaning(label)
@@ -110,6 +112,8 @@ class Vocabulary:
             return self._observations.get(_single_precision(label), UNKNOWN)
         numbered = len(key) == 1 and key[0] % 1 == 0 and 0 <= key[0] < self._count
         return int(key[0]) if numbered else UNKNOWN
+
+    _look_up = look_up
 
 
 def _numbered(keys: Sequence[Hashable]) -> dict[Hashable, int]:
@@ -151,12 +155,15 @@ def _names(logged: Logged) -> list[str]:
         vectors = logged.values
         logged.refuse_any((vectors != vectors.round()).any(-1), f"is not whole numbers; {NEURAL}")
         return [tuple_name(row) for row in np.unique(logged.distinct[0], axis=0).tolist()]
+    # With no task to look names up in, a slip would silently become one more state or action.
+    advice = f"Mend it or, if it is meant, list all names in env.{logged.kind}s"
+    keys = [meaning(name) for name in logged.names]
+    numeric = np.array([isinstance(key, tuple) and len(key) == 1 for key in keys])
+    if numeric.any():
+        logged.refuse_any(~numeric[logged.values], f"is not a number, but others are. {advice}")
     spellings: dict[Hashable, str] = {}
-    for number, name in enumerate(logged.names):
-        if (other := spellings.setdefault(meaning(name), name)) != name:
-            logged.refuse_any(
-                logged.values == number,
-                f"may be another spelling of {other!r}. Spell them alike or, if they differ, "
-                f"list all names in env.{logged.kind}s",
-            )
+    for number, (key, name) in enumerate(zip(keys, logged.names, strict=True)):
+        if (other := spellings.setdefault(key, name)) != name:
+            fault = f"may be another spelling of {other!r}. {advice}"
+            logged.refuse_any(logged.values == number, fault)
     return list(logged.names)

@@ -16,7 +16,7 @@ from tail_torch.space import require_sizes
 SPARSE = "transition_index", "transition_probability"
 TABLES = "rewards", "expert", "features"
 NAME_LISTS = "state_names", "action_names"
-KNOWN = "transitions", *SPARSE, "initial", "horizon", *TABLES, *NAME_LISTS, "absorbing", "grid"
+KNOWN = "transitions", *SPARSE, "initial", "horizon", *TABLES, *NAME_LISTS, "absorbing"
 
 
 def load_mdp(path: Path | str, horizon: int | None = None) -> MDP:
@@ -49,7 +49,7 @@ def _mdp(arrays: Mapping[str, np.ndarray], horizon: int | None) -> MDP:
         forms in (["transitions"], list(SPARSE)),
         f"it must hold either transitions, or {' and '.join(SPARSE)}",
     )
-    optional: dict[str, Any] = {name: arrays[name] for name in (*TABLES, "grid") if name in arrays}
+    optional: dict[str, Any] = {name: arrays[name] for name in TABLES if name in arrays}
     optional |= {name: arrays[name].astype(str).tolist() for name in NAME_LISTS if name in arrays}
     return MDP(
         arrays["transitions"] if "transitions" in arrays else _sparse(arrays, horizon),

@@ -117,10 +117,9 @@ class _Log:
 
     def _texts(self, role: str) -> tuple[pa.Array, np.ndarray]:
         texts, places = self._cells.pop(role)
-        grouped = cells.matches(texts, r"^[1-9]\d{0,2}[.,]000$")
-        if grouped.any() and cells.matches(texts, r"^\d+$").any():
+        for text in texts.filter(cells.thousands_or_decimals(texts))[:1]:
             raise InputError(
-                f"{self._path}: the {role} {texts[grouped.argmax()]} may have decimals or a "
+                f"{self._path}: the {role} {text} may have decimals or a "
                 "thousands separator; save the column without either"
             )
         return texts, places[self._order]
