@@ -3,18 +3,20 @@
 import argparse
 import shlex
 import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from tail_torch.errors import InputError, import_extra, require
 from tail_torch.report.layout import infer_panels
 from tail_torch.report.series import Chart, measure
 from tail_torch.report.sweep import Sweep, find_sweeps
-from tail_torch.report.tables import markdown, point_rows, run_rows, slope_rows, write_csv
+from tail_torch.report.tables import Row, markdown, point_rows, run_rows, slope_rows, write_csv
 
 KEY = """\
-Means are over seeds; low and high end a 95% bootstrap interval. A slope is that of log mean against
-log x, through the points whose mean is above zero. A proven slope is a worst case of the algorithm as
-published. The duality gap bounds what more iterations could gain in distance to the estimate."""
+Means are over seeds; low and high end a 95% bootstrap interval. A slope is that of log mean
+against log x, through the points whose mean is above zero. A proven slope is a worst case of the
+algorithm as published. The duality gap bounds how much nearer to its estimate of the expert a
+policy could come: where it is small beside the mean, the error is the estimate's."""
 
 
 def main() -> None:
@@ -46,9 +48,8 @@ def report(
     require(charts, f"no run has {metric or 'a score'}; --y can be one of {known}")
 
     write_csv(out / "runs.csv", runs)
-    for name, rows in [("points", point_rows), ("slopes", slope_rows)]:
-        about = [({"panel": c.panel.name, "axis": c.panel.axis}, c) for c in charts]
-        write_csv(out / f"{name}.csv", [head | row for head, c in about for row in rows(c)])
+    write_csv(out / "points.csv", _of_all(charts, point_rows))
+    write_csv(out / "slopes.csv", _of_all(charts, slope_rows))
     figures = list(dict.fromkeys(chart.panel.figure for chart in charts))
     for figure in figures:
         save_figure([chart for chart in charts if chart.panel.figure == figure], out / figure)
@@ -58,7 +59,7 @@ def report(
     page = ["# Report", *missing, *pictures, KEY, *(part for own in sections for part in own)]
     (out / "report.md").write_text("\n\n".join(page) + "\n", encoding="utf-8")
     print(*(part for own in sections for part in own[:2]), *missing, sep="\n\n")
-    print(f"\nWrote report.md, three CSV tables and {', '.join(figures)} (PNG, PDF) to {out}")
+    print(f"\nWrote report.md, the CSV tables and the figures to {out}")
 
 
 def _charts(sweeps: list[Sweep], axis: str | None, metric: str | None) -> list[Chart]:
@@ -69,6 +70,14 @@ def _charts(sweeps: list[Sweep], axis: str | None, metric: str | None) -> list[C
         panels = [sweep.panel] if sweep.panel else infer_panels(sweep.jobs, figure, axis)
         charts += [measure(sweep, panel, metric) for panel in panels]
     return sorted(charts, key=lambda chart: (chart.panel.figure, chart.panel.title))
+
+
+def _of_all(charts: list[Chart], rows: Callable[[Chart], Iterable[Row]]) -> list[Row]:
+    return [
+        {"panel": chart.panel.name, "axis": chart.panel.axis} | row
+        for chart in charts
+        for row in rows(chart)
+    ]
 
 
 def _section(chart: Chart) -> list[str]:

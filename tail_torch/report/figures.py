@@ -4,6 +4,7 @@ import math
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
-from tail_torch.report.series import GAPS, Chart, Series
+from tail_torch.report.series import GAPS, Chart
 from tail_torch.report.statistics import mean_interval
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and a few of Paul Tol's.
@@ -34,16 +35,11 @@ LOOKS = {
     "neural_ail": ("#44AA99", "D"),
     "neural_tail": ("#AA4499", "o"),
 }
-DASHES = (
-    "-",
-    (0, (4, 1.5)),
-    (0, (1, 1.2)),
-    (0, (5, 1.2, 1, 1.2)),
-    (0, (8, 2)),
-    (0, (3, 1, 1, 1, 1, 1)),
-)
+DASHES = "-", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2))
+HOLLOW_MARKERS = "oDs^v<>"
 AXES = {"env.horizon": "Horizon H", "demos.count": "Demonstrations m", "algo.episodes": "Episodes"}
 COLUMNS, PANEL_INCHES = 3, (3.6, 3.3)
+MARGIN = 1.5
 STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -51,11 +47,11 @@ STYLE: Any = {
     "axes.spines.right": False,
     "axes.grid": True,
     "grid.color": "0.92",
+    "lines.linewidth": 1.3,
     "legend.frameon": False,
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "text.parse_math": False,  # Labels hold users' text.
 }
-SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 Styles = dict[tuple[str, str], dict[str, Any]]
 """By a series' algorithm and label."""
@@ -93,52 +89,50 @@ def _styles(charts: Sequence[Chart]) -> Styles:
     """An algorithm has one colour everywhere. Its later variants are dashed and hollow."""
     styles: Styles = {}
     variants: Counter[str] = Counter()
+    level_dashes = cycle(DASHES)  # So that lines which coincide all show.
     for series in (series for chart in charts for series in chart.series):
         if (series.algo, series.label) in styles:
             continue
         colour, marker = LOOKS.get(series.algo, (f"C{zlib.crc32(series.algo.encode()) % 10}", "h"))
-        variant = variants[series.algo]
+        style: dict[str, Any] = {"marker": marker, "markersize": 8 if marker == "*" else 5}
+        if series.is_level:
+            style = {"linestyle": next(level_dashes)}
+        elif variant := variants[series.algo]:
+            style = {"linestyle": DASHES[variant % len(DASHES)], "markerfacecolor": "none"}
+            style["marker"] = HOLLOW_MARKERS[(variant - 1) % len(HOLLOW_MARKERS)]
         variants[series.algo] += 1
-        styles[series.algo, series.label] = {
-            "color": colour,
-            "linestyle": DASHES[variant % len(DASHES)],
-            "linewidth": 1 if _is_level(series) else 1.4,
-            "marker": "" if _is_level(series) else marker,
-            "markersize": 7.5 if marker == "*" else 4.5,
-            "markerfacecolor": "none" if variant else colour,
-        }
+        styles[series.algo, series.label] = style | {"color": colour}
     return styles
 
 
-def _is_level(series: Series) -> bool:
-    return all(point.x is None for point in series.points)
-
-
 def _draw_chart(axes: Axes, chart: Chart, styles: Styles) -> None:
-    xs = list(dict.fromkeys(p.x for s in chart.series if not _is_level(s) for p in s.points))
-    numeric = all(isinstance(x, float) for x in xs)
+    sharing = Counter(p.x for series in chart.series if not series.is_level for p in series.points)
+    numeric = all(isinstance(x, float) for x in sharing)
+    slots = {  # Names have no order, so their points stand side by side and no line joins them.
+        x: iter(place + 0.6 * ((np.arange(count) + 0.5) / count - 0.5))
+        for place, (x, count) in enumerate(sharing.items())
+    }
     means: list[float] = []
-    for number, series in enumerate(chart.series):
+    for series in chart.series:
         style = styles[series.algo, series.label]
+        band: Any = {"color": style["color"], "alpha": 0.15, "linewidth": 0}
         mean, low, high = np.transpose([mean_interval(point.values) for point in series.points])
         means.extend(mean)
         at: Any = [point.x for point in series.points]
-        if _is_level(series):
+        if series.is_level:
             axes.axhline(mean[0], **style)
-            axes.axhspan(low[0], high[0], color=style["color"], alpha=0.15, linewidth=0)
+            axes.axhspan(low[0], high[0], **band)
         elif numeric:
-            axes.plot(at, mean, **style, clip_on=False)
-            axes.fill_between(at, low, high, color=style["color"], alpha=0.15, linewidth=0)
-        else:  # Names have no order, so no line joins them.
-            at = np.array([xs.index(x) for x in at]) + 0.5 * (
-                (number + 0.5) / len(chart.series) - 0.5
-            )
+            axes.plot(at, mean, **style)
+            axes.fill_between(at, low, high, **band)
+        else:
+            at = [next(slots[x]) for x in at]
+            axes.plot(at, mean, **style)[0].set_linestyle("")
             axes.vlines(at, low, high, color=style["color"])
-            axes.plot(at, mean, **style | {"linestyle": ""}, clip_on=False)
 
-    _mark_x(axes, xs, numeric)
+    _mark_x(axes, list(sharing), numeric)
     first = chart.series[0]
-    if first.metric in GAPS or first.metric.endswith(("_gap", "_distance")):
+    if first.metric.endswith(("_gap", "_distance")):
         _log_scale_with_zero(axes, means)
     name = "value gap" if first.metric in GAPS else first.metric.replace("_", " ")
     axes.set_ylabel(f"{'absolute ' * first.absolute}{name}".capitalize())
@@ -162,21 +156,16 @@ def _mark_x(axes: Axes, xs: list[Any], numeric: bool) -> None:
 
 def _log_scale_with_zero(axes: Axes, means: list[float]) -> None:
     """Logarithmic, but linear below the least gap's decade if a mean is zero or negative."""
-    sizes = [abs(mean) for mean in means if mean] or [1]
-    least, top = 10.0 ** math.floor(math.log10(min(sizes))), 2 * max(*means, min(sizes))
+    least = min((abs(mean) for mean in means if mean), default=1)
+    top = MARGIN * max(*means, least)
     if min(means) > 0:
         axes.set_yscale("log")
-        axes.set_ylim(min(least, min(means) / 1.5), top)
+        axes.set_ylim(least / MARGIN, top)
+        axes.yaxis.set_major_locator(LogLocator(subs=[1, 2, 5] if top < 50 * least else [1]))
     else:
-        axes.set_yscale("symlog", linthresh=least, linscale=0.7)
-        axes.set_ylim(min(2 * min(means), -0.3 * least), top)
-        axes.axhspan(-least, least, color="0.96", zorder=0)  # Shows where the scale changes.
-    axes.yaxis.set_major_formatter(FuncFormatter(_power_of_ten))
+        linear = 10.0 ** math.floor(math.log10(least))
+        axes.set_yscale("symlog", linthresh=linear, linscale=0.7)
+        axes.set_ylim(min(MARGIN * min(means), -0.4 * linear), top)
+        axes.axhspan(-linear, linear, color="0.95", zorder=0)  # Shows where the scale changes.
+    axes.yaxis.set_major_formatter("{x:g}")
     axes.yaxis.set_minor_formatter("")
-
-
-def _power_of_ten(value: float, position: int) -> str:
-    if value == 0:
-        return "0"
-    exponent = str(round(math.log10(abs(value)))).translate(SUPERSCRIPTS)
-    return f"{'−' * bool(value < 0)}10{exponent}"

@@ -1,4 +1,4 @@
-"""How to draw a sweep that is not an experiment: which setting is the axis, and which the curves."""
+"""How to draw a sweep that is not an experiment: which setting is the axis, which the curves."""
 
 from collections.abc import Collection
 
@@ -26,8 +26,9 @@ def _panel(figure: str, task: str, jobs: list[Job], axis: str | None) -> Panel:
         return is_numeric, key != "algo", len(swept[key])
 
     axis = axis or max(swept, key=suits_axis, default="algo")
-    groups = _group(jobs, [key for key in swept if key != axis])
-    curves = [Curve(label or "all runs", own) for label, own in groups.items()]
+    # A curve has one algorithm, whose colour it takes.
+    groups = _group(jobs, [key for key in swept if key != axis or key == "algo"])
+    curves = [Curve(label, own) for label, own in groups.items()]
     return Panel(task or figure, figure, axis, curves, title=task)
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from tail_torch.io.archive import replacing
 from tail_torch.io.cells import guarded
 from tail_torch.report.series import Chart
-from tail_torch.report.statistics import mean_interval
+from tail_torch.report.statistics import mean_interval, slope_interval
 from tail_torch.report.sweep import Sweep, settings_of
 
 Row = dict[str, Any]
@@ -33,7 +33,8 @@ def run_rows(sweep: Sweep) -> Iterator[Row]:
 def point_rows(chart: Chart) -> Iterator[Row]:
     for series in chart.series:
         for point in series.points:
-            mean, low, high = mean_interval(point.values)
+            mean, *ends = mean_interval(point.values)
+            low, high = ends if len(point.values) > 1 else (None, None)
             yield {
                 "curve": series.label,
                 "x": point.x,
@@ -48,19 +49,26 @@ def point_rows(chart: Chart) -> Iterator[Row]:
 
 
 def slope_rows(chart: Chart) -> Iterator[Row]:
+    """For each curve with an axis of positive numbers; `from` and `to` span the points fitted."""
     for series in chart.series:
-        if sum(isinstance(point.x, float) and point.x > 0 for point in series.points) < 2:
+        samples = {p.x: p.values for p in series.points if isinstance(p.x, float) and p.x > 0}
+        if len(samples) < 2:
             continue
-        fitted = series.fitted(chart.panel.fit_from)
-        slope, low, high = series.slope(chart.panel.fit_from) or (None, None, None)
-        has_interval = all(len(point.values) > 1 for point in fitted)
+        fitted = {
+            x: own for x, own in samples.items() if x >= chart.panel.fit_from and sum(own) > 0
+        }
+        slope = low = high = None
+        if len(fitted) > 1:
+            slope, low, high = slope_interval(list(fitted), list(fitted.values()))
+        if any(len(own) == 1 for own in fitted.values()):
+            low = high = None  # One seed shows no spread.
         yield {
             "curve": series.label,
             "slope": slope,
-            "low": low if has_interval else None,
-            "high": high if has_interval else None,
-            "from": fitted[0].x if fitted else None,
-            "to": fitted[-1].x if fitted else None,
+            "low": low,
+            "high": high,
+            "from": min(fitted, default=None),
+            "to": max(fitted, default=None),
             "zero_points": sum(not any(point.values) for point in series.points),
             "proven_slope": series.rate and series.rate.slope(chart.panel.axis),
             "proven_rate": series.rate and series.rate.formula,
@@ -68,11 +76,14 @@ def slope_rows(chart: Chart) -> Iterator[Row]:
 
 
 def write_csv(path: Path, rows: Sequence[Row]) -> None:
-    """Text stays text in a spreadsheet, whatever it starts with."""
+    """Text stays text in a spreadsheet, whatever it starts with. No rows, no file."""
+    if not rows:
+        path.unlink(missing_ok=True)
+        return
     columns = list(dict.fromkeys(key for row in rows for key in row))
     texts = list({*columns, *(v for row in rows for v in row.values() if isinstance(v, str))})
     safe = dict(zip(texts, guarded(pa.array(texts, pa.string())).to_pylist(), strict=True))
-    lines = [columns, *([row.get(column) for column in columns] for row in rows)]
+    lines: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(
             [safe[cell] if isinstance(cell, str) else cell for cell in line] for line in lines
