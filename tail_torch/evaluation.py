@@ -98,7 +98,7 @@ class Scoring(Monitor):
         self._monitor, self._evaluator, self._lift = monitor, evaluator, lift
         space = evaluator.task.space
         self._gaps = torch.zeros(space.batch, dtype=space.dtype, device=space.device)
-        self._played = torch.zeros((), dtype=torch.int64)
+        self._played = torch.zeros((), dtype=torch.int64, device="cpu")
 
     def scores(self) -> Scores:
         return {"mixture_gap": self._gaps / int(self._played)} if self._played else {}

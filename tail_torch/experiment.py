@@ -38,21 +38,20 @@ class Experiment:
     checkpoint_seconds: float | None = None
 
     def run(self, path: Path, settings: dict[str, Any], **about: Any) -> dict[str, Any]:
-        """Run in the folder `path`, or go on with this run there. Returns `result.json`'s content."""
+        """Run in the folder `path`, or go on there. Returns the content of `result.json`."""
         try:
             lock = FileLock(path / ".lock").acquire(blocking=False)
         except Timeout:
             raise InputError(f"another run is writing to {path}") from None
         with lock:
             files = getattr(self.environment, "path", None), self.demos.path, self.abstraction
-            folder = RunFolder(path, settings, [Path(file) for file in files if file])
+            folder = RunFolder(path, settings, [Path(file).expanduser() for file in files if file])
             if result := folder.finished():
                 print(f"{path} already holds this run's result.", file=sys.stderr)
                 return result
             learn = self._prepare()  # Bad input is refused before the folder is touched.
-            if aside := folder.claim(
-                iterations_can_grow=settings.get("solver.step_size") != "theory"
-            ):
+            rate_needs_total = settings.get("solver.step_size") == "theory"
+            if aside := folder.claim(iterations_can_grow=not rate_needs_total):
                 print(f"Moved the folder's earlier run to {aside}.", file=sys.stderr)
             with closing(RunMonitor(path, self.checkpoint_seconds)) as monitor:
                 outcome = learn(monitor)

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from tail_torch.errors import InputError, require
+from tail_torch.errors import InputError, require, require_memory
 from tail_torch.space import require_sizes
 
 Array = ArrayLike | Tensor
@@ -64,14 +64,25 @@ class MDP:
         self.expert = None if expert is None else self._expert(expert)
         self.features = None if features is None else _numbers("features", features)
         if self.features is not None:
-            _require_shape("features", self.features, [self.states, *self.features.shape[-1:]])
+            width = self.features.shape[1] if self.features.dim() > 1 else 1
+            _require_shape("features", self.features, [self.states, width])
         self.absorbing, self.grid = absorbing, grid
+        if absorbing:
+            self._close_last_state()
         self.state_names = _names("state_names", state_names, self.states - absorbing)
         self.action_names = _names("action_names", action_names, self.actions)
 
     def draw(self, stream: np.random.Generator) -> "MDP":
         """An MDP is the environment that is the same for every seed."""
         return self
+
+    def _close_last_state(self) -> None:
+        """The absorbing state has only action 0, whatever the expert was given there."""
+        stays = self.transitions.select(3, -1).select(2, 0).select(1, -1).to_dense()
+        require((stays == 1).all(), "absorbing is set, but the last state does not lead to itself")
+        if self.expert is not None:
+            self.expert[:, -1] = 0
+            self.expert[:, -1, 0] = 1
 
     def _rewards(self, rewards: Tensor) -> Tensor:
         pairs = [self.states, self.actions]
@@ -86,9 +97,9 @@ class MDP:
         _require_shape("expert", expert, [self.states], cells, pairs, [self.horizon, *pairs])
         shape = list(expert.shape)
         # With H = S = A the shape cannot tell actions from probabilities, but the type can.
-        whole = not torch.as_tensor(given).is_floating_point()
+        whole = not torch.as_tensor(given, device="cpu").is_floating_point()
         if shape == [self.states] or (shape == cells and (shape != pairs or whole)):
-            chosen = expert[..., None] == torch.arange(self.actions)
+            chosen = expert[..., None] == torch.arange(self.actions, device="cpu")
             _require_all("expert", expert, chosen.any(-1), f"an action below {self.actions}")
             expert = chosen.double()
         return _distributions("expert", expert).reshape(-1, *pairs)
@@ -110,6 +121,7 @@ def sparse_transitions(index: Sequence[Array], probability: Array, shape: Sequen
         torch.from_numpy(np.stack(axes).astype(np.int64)[:, possible]),
         _numbers("transitions", values[possible]),
         tuple(shape),
+        device="cpu",
         check_invariants=False,
     )
 
@@ -119,6 +131,8 @@ def _coalesced(table: Tensor) -> Tensor:
 
 
 def _numbers(name: str, given: Array) -> Tensor:
+    if isinstance(given, np.ndarray):  # A broadcast or mapped array can be larger than memory.
+        require_memory(3 * 8 * given.size, f"{name} of the shape {list(given.shape)}")
     try:
         table = given if isinstance(given, Tensor) else torch.from_numpy(np.array(given, float))
     except (TypeError, ValueError) as error:
@@ -151,7 +165,7 @@ def _distributions(name: str, table: Tensor) -> Tensor:
     _require_all(name, table, _stored(table) >= 0, "a probability")
     if table.is_sparse:
         rows = tuple(table.indices()[:-1])
-        sums = torch.zeros(table.shape[:-1], dtype=table.dtype)
+        sums = table.values().new_zeros(table.shape[:-1])
         sums.index_put_(rows, table.values(), accumulate=True)
     else:
         sums = table.sum(-1)
@@ -162,6 +176,7 @@ def _distributions(name: str, table: Tensor) -> Tensor:
         table.indices(),
         table.values() / sums[rows],
         table.shape,
+        device="cpu",
         check_invariants=False,
         is_coalesced=True,
     )
@@ -174,6 +189,6 @@ def _names(name: str, given: Sequence[str] | None, count: int) -> list[str] | No
     distinct = len(set(names))
     require(
         distinct == len(names) == count,
-        f"{name} must list {count} different names; it has {len(names)}, of which {distinct} differ",
+        f"{name} must list {count} different names; of its {len(names)}, {distinct} differ",
     )
     return names

@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from tail_torch.errors import InputError, require, require_count
+from tail_torch.errors import require, require_count
 from tail_torch.io.archive import open_arrays, save_arrays
+from tail_torch.io.labels import Vocabulary
 from tail_torch.task import Task
 
 NAME_LISTS = "state_names", "action_names"
+LISTS = {"seeds": 0, "state_names": 2, "action_names": 3}  # The axis that each one labels.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Policy:
     probabilities: np.ndarray
     """[seeds, H, S, A]"""
@@ -45,41 +49,44 @@ class Policy:
         return table
 
     def act(
-        self, state: int | str, step: int, stream: np.random.Generator | None = None, run: int = 0
+        self, state: ArrayLike, step: int, stream: np.random.Generator | None = None, run: int = 0
     ) -> int | str:
         """The likeliest action at `step` (from 0), or one drawn from `stream`.
 
-        `run` is the seed's place in the batch. Named states and actions go by their names.
+        `state` is a number, a name or a tuple, as in a log. `run` is the seed's place in the batch.
         """
-        runs, horizon, states, actions = self.probabilities.shape
+        runs, horizon, _, actions = self.probabilities.shape
         require_count("step", step, least=0, most=horizon - 1)
         require_count("run", run, least=0, most=runs - 1)
-        if isinstance(state, str):
-            if state not in self._state_numbers:
-                raise InputError(f"the policy knows no state {state!r}")
-            state = self._state_numbers[state]
-        require_count("state", state, least=0, most=states - 1)
-        row = self.probabilities[run, step, state]
-        action = int(row.argmax() if stream is None else stream.choice(actions, p=row))
+        number = self._states._look_up(np.asarray(state).tolist())
+        require(number >= 0, f"the policy knows no state {state!r}")
+        row = self.probabilities[run, step, number].astype(float)
+        action = int(row.argmax() if stream is None else stream.choice(actions, p=row / row.sum()))
         return action if self.action_names is None else self.action_names[action]
 
     @cached_property
-    def _state_numbers(self) -> dict[str, int]:
-        return {name: number for number, name in enumerate(self.state_names or ())}
+    def _states(self) -> Vocabulary:
+        return Vocabulary(self.probabilities.shape[2], self.state_names)
 
     def save(self, path: Path | str) -> None:
-        names = {key: getattr(self, key) for key in NAME_LISTS if getattr(self, key) is not None}
-        probabilities = np.ascontiguousarray(self.probabilities)
-        save_arrays(path, {"policy": probabilities, "seeds": self.seeds, **names})
+        lists = {key: getattr(self, key) for key in LISTS if getattr(self, key) is not None}
+        save_arrays(path, {"policy": np.ascontiguousarray(self.probabilities), **lists})
 
     @classmethod
     def load(cls, path: Path | str) -> "Policy":
         with open_arrays(path) as arrays:
             table = arrays["policy"]
             require(
-                table.ndim == 4 and (table >= 0).all() and np.allclose(table.sum(-1), 1, atol=1e-4),
+                table.ndim == 4
+                and table.dtype.kind in "fiu"
+                and (table >= 0).all()
+                and np.allclose(table.sum(-1), 1, atol=1e-4),
                 f"{path}: policy must hold probabilities [seeds, H, S, A]",
             )
-            seeds = arrays.get("seeds", np.arange(len(table))).tolist()
-            names = {key: arrays[key].tolist() for key in NAME_LISTS if key in arrays}
-            return cls(table, seeds, **names)
+            lists: dict[str, Any] = {"seeds": list(range(len(table)))}
+            for key, axis in LISTS.items():
+                if key in arrays:
+                    size = table.shape[axis]
+                    require(arrays[key].shape == (size,), f"{path}: {key} must list {size} items")
+                    lists[key] = arrays[key].tolist()
+            return cls(table, **lists)

@@ -59,6 +59,8 @@ class RunFolder:
 
     def claim(self, iterations_can_grow: bool) -> Path | None:
         """Make room for this run. Returns where another run's files went, if there were any."""
+        for scratch in self.path.glob("checkpoints/.*.npz"):  # From a run that was killed.
+            scratch.unlink()
         if self._same:
             return None
         continues = iterations_can_grow and self._only_more_iterations()

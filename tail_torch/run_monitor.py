@@ -1,5 +1,6 @@
 """The monitor of a run with a folder: TensorBoard, progress bars and checkpoints."""
 
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -20,7 +21,7 @@ REPORTS = 20
 
 
 class RunMonitor(Monitor):
-    """With `checkpoint_seconds`, a loop is saved that often and at its end, and resumed from there."""
+    """A loop is saved every `checkpoint_seconds` and at its end, and resumed from there."""
 
     def __init__(self, folder: Path, checkpoint_seconds: float | None):
         self._writer = SummaryWriter(str(folder))
@@ -31,8 +32,9 @@ class RunMonitor(Monitor):
         start = _restore(path, state) if path.exists() else 0
         saved_at, saving_took = time.monotonic(), 0.0
         # A bar that is not on a terminal goes into a log, where each redraw stays.
-        with tqdm(desc=name, total=total, initial=start, delay=1, leave=False) as bar:
-            bar.mininterval = 0.2 if bar.fp.isatty() else 10
+        pause = 0.2 if sys.stderr.isatty() else 10
+        bar = tqdm(desc=name, total=total, initial=start, delay=1, leave=False, mininterval=pause)
+        with bar:
             for index in range(start, total):
                 yield index
                 bar.update()

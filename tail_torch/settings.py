@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tail_torch.errors import require_count, require_number
+from tail_torch.errors import require, require_choice, require_count, require_number
 
 MAX_DEMONSTRATIONS = 10_000_000
 
@@ -26,6 +26,9 @@ class DemoSettings:
 
     def __post_init__(self) -> None:
         require_count("demos.count", self.count, most=MAX_DEMONSTRATIONS)
+        is_path = isinstance(self.path, Path | str | None)
+        require(is_path, f"demos.path must be a path, not {self.path!r}")
+        require_choice("demos.save", self.save, (True, False))
         require_number("demos.noise", self.noise, 0, 1)
         require_count("demos.stride", self.stride)
         if self.length is not None:

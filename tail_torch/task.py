@@ -77,6 +77,11 @@ def checked_seeds(seeds: Iterable[int]) -> list[int]:
     return listed
 
 
+def _shapes(mdp: MDP) -> list[object]:
+    tables = mdp.transitions, mdp.rewards, mdp.expert, mdp.features
+    return [mdp.horizon, mdp.absorbing, *(getattr(table, "shape", None) for table in tables)]
+
+
 def draw_task(
     environment: Environment,
     seeds: Iterable[int] = (0,),
@@ -86,6 +91,7 @@ def draw_task(
     """Draw the environment's MDP for each seed, and batch them."""
     seeds = checked_seeds(seeds)
     first = environment.draw(generator(seeds[0], "environment"))
+    require(isinstance(first, MDP), f"{type(environment).__name__}.draw must return an MDP")
     sizes = len(seeds), first.horizon, first.states, first.actions, first.absorbing
     # This refuses what cannot fit, before more is drawn.
     space = Space(*sizes, dtype, device, stationary=len(first.transitions) == 1)
@@ -96,7 +102,7 @@ def draw_task(
             mdps.pop()
             break
         require(
-            mdps[-1].transitions.shape == first.transitions.shape,
+            _shapes(mdps[-1]) == _shapes(first),
             f"seeds {seeds[0]} and {seed} draw MDPs of different sizes",
         )
         if len(mdps) == 2 and not first.transitions.is_sparse:

@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,6 +53,8 @@ def open_arrays(path: Path | str) -> Iterator[Mapping[str, np.ndarray]]:
         raise
     except (KeyError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: {error.args[0]}") from error
+    except (EOFError, MemoryError, zlib.error) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
 
 
 def save_state(path: Path | str, state: Any) -> None:
