@@ -1,5 +1,6 @@
 """State abstraction: learn on groups of states, and lift the policy back."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,13 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from tail_torch.errors import InputError, require
+from tail_torch.mdp import SUM_TOLERANCE
 from tail_torch.randomness import Streams
 from tail_torch.task import Task
 from tail_torch.trajectories import UNOBSERVED, Trajectories
 from tail_torch.transitions import Dynamics, SparseTransitions, sum_by_key
+
+FALSE_ALARM = 0.01  # The most often that a random expert's sound map is reported.
 
 
 class Abstraction:
@@ -29,6 +33,7 @@ class Abstraction:
             f"the abstraction must give a group for each of the {space.own_states} states, or of "
             f"{space.horizon} steps × states; its shape is {list(labels.shape)}",
         )
+        require((labels == labels).all(), "the abstraction gives NaN as a group")
         self._labels, numbers = np.unique(labels, return_inverse=True)
         count = len(self._labels)
         # The state after the last step is grouped as at the last step, and the absorbing one alone.
@@ -63,21 +68,31 @@ class Abstraction:
         return torch.gather(policy, 2, self._groups[:-1, :, None].expand(table.shape), out=table)
 
     def contradictions(self, demos: Trajectories) -> list[str]:
-        """A sentence on the groups in which different states are shown with different actions."""
-        counts, grouped = demos.counts(), self.group(demos).counts()
-        shown = counts.sum(-1, keepdim=True) > 0
-        clashes = (shown & (counts == 0) & (self.lift(grouped) > 0)).nonzero()
-        if not len(clashes):
+        """A sentence on the states whose demonstrated actions are not those of their group."""
+        space, counts = demos.space, demos.counts()
+        own, pooled = (
+            space.normalise(counts),
+            space.normalise(self.lift(self.group(demos).counts())),
+        )
+        evidence = (counts.xlogy(own) - counts.xlogy(pooled)).sum(-1)
+        if ((counts > 0).sum(-1) > 1).any():
+            # A random expert's states differ by chance, but n·KL(own ‖ true) exceeds x with a
+            # probability of at most (n + 1)^(A − 1) exp(−x) (the method of types).
+            visits = counts.sum(-1)
+            evidence -= (space.actions - 1) * visits.log1p()
+            evidence -= math.log(int(visits.count_nonzero()) / FALSE_ALARM)
+        clashes = int((evidence > 0).sum())
+        if not clashes:
             return []
-        seed, step, state, action = clashes[0].tolist()
-        task = self.original
-        states = task.state_names or range(task.space.states)
-        actions = task.action_names or range(task.space.actions)
+        seed, step, state = map(int, np.unravel_index(int(evidence.argmax()), evidence.shape))
+        excess = (own - pooled)[seed, step, state]
+        states = self.original.state_names or range(space.states)
+        actions = self.original.action_names or range(space.actions)
         return [
-            f"The demonstrations contradict the abstraction in {len(clashes):,} places. At step "
-            f"{step}, group {self._labels[self._groups[step, state]]} takes the action "
-            f"{actions[action]}, but its state {states[state]} takes "
-            f"{actions[int(counts[seed, step, state].argmax())]}."
+            f"The demonstrations contradict the abstraction in {clashes:,} cells (step, state). At "
+            f"step {step}, state {states[state]} takes the action {actions[int(excess.argmax())]}, "
+            f"where others of its group {self._labels[int(self._groups[step, state])]} take "
+            f"{actions[int(excess.argmin())]}."
         ]
 
     def _dynamics(self, dynamics: Dynamics) -> Dynamics:
@@ -88,23 +103,24 @@ class Abstraction:
         for step in range(steps):
             rows, successor, probability = dynamics.transitions.entries(step)
             here, there = self._groups[step], self._groups[step + 1]
-            by_state, chance = sum_by_key(rows * new.states + there[successor], probability)
+            by_state, chance = sum_by_key(
+                rows * new.states + there[successor], probability.double()
+            )
             rows, successor = by_state // new.states, by_state % new.states
             group = here[rows % old.states]
             keys = (rows // old.states * new.states + group) * new.states + successor
             merged, mean = sum_by_key(keys, chance / torch.bincount(here)[group])
-            wrong = (mean[torch.searchsorted(merged, keys)] - chance).abs() > 1e-5
-            if wrong.any() and (steps == 1 or step + 1 < steps):
+            wrong = (mean[torch.searchsorted(merged, keys)] - chance).abs() > SUM_TOLERANCE
+            if wrong.any() and step + 1 < new.horizon:  # Where the last step leads is never used.
                 raise InputError(
-                    f"the abstraction does not preserve the transitions: at step {step}, the states "
-                    f"of group {self._labels[group[wrong][0]]} reach the groups with unequal chances"
+                    f"the abstraction does not preserve the transitions: at step {step}, the "
+                    f"states of group {self._labels[int(group[wrong][0])]} reach group "
+                    f"{[*self._labels, 'end'][int(successor[wrong][0])]} with unequal chances"
                 )
             places.append(merged // new.states + step * new.batch * new.actions * new.states)
             successors.append(merged % new.states)
-            probabilities.append(mean)
-        initial = dynamics.initial.new_zeros(new.batch, new.states, 1)
+            probabilities.append(mean.to(new.dtype))
+        starts = dynamics.initial.double()
+        initial = starts.new_zeros(new.batch, new.states, 1).index_add_(1, self._groups[0], starts)
         entries = map(torch.cat, (places, successors, probabilities))
-        return Dynamics(
-            initial.index_add_(1, self._groups[0], dynamics.initial),
-            SparseTransitions(new, steps, *entries),
-        )
+        return Dynamics(initial.to(new.dtype), SparseTransitions(new, steps, *entries))
