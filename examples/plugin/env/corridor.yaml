@@ -1,0 +1,3 @@
+_target_: corridor.Corridor
+rooms: 5
+horizon: 8
