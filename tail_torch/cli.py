@@ -23,7 +23,7 @@ from tail_torch.policy import Policy
 from tail_torch.process import tune_process
 from tail_torch.report.summary import summarise
 from tail_torch.run_folder import RESULT, read_json
-from tail_torch.sweeps import register_resolvers, run_experiment
+from tail_torch.sweeps import register_resolvers, run_experiment, typed_overrides
 from tail_torch.task import MAX_SEEDS
 
 PARTS = "algo", "env", "solver", "reward", "policy"
@@ -37,7 +37,7 @@ def train(config: DictConfig) -> None:
     """Run one job of `train.py` or `tail-train`."""
     tune_process()
     job = HydraConfig.get()
-    folder, overrides = Path(job.runtime.output_dir), list(job.overrides.task)
+    folder, overrides = Path(job.runtime.output_dir), typed_overrides(job)
     choices = {part: job.runtime.choices.get(part) for part in PARTS}
     try:
         if "experiment" in config:

@@ -21,6 +21,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from tail_torch.errors import import_extra, require
+from tail_torch.report.plan import Plan
 from tail_torch.report.sweep import FAILURE, Job, Sweep, distinct, settings_of
 from tail_torch.run_folder import write_json
 
@@ -52,7 +53,7 @@ class SweepRecord(Callback):
             return
         listed = [f"{key}={value}" for key, value in (sweeper.params or {}).items()]
         parser = OverridesParser.create(GlobalHydra.instance().config_loader())
-        overrides = parser.parse_overrides(listed + _typed(config.hydra))
+        overrides = parser.parse_overrides(listed + typed_overrides(config.hydra))
         [jobs] = BasicSweeper.split_arguments(overrides, None)
         Sweep(Path(config.hydra.sweep.dir), jobs).write()
 
@@ -77,14 +78,13 @@ def run_experiment(config: DictConfig, train: Train) -> None:
 
     Hydra's sweeper knows only full grids, so the jobs go straight to the chosen launcher.
     """
-    from tail_torch.report.command import report
-    from tail_torch.report.plan import Plan
+    from tail_torch.report.command import report  # Too slow to import for every run.
 
     import_extra("matplotlib", "report")  # Say so before the work, not after it.
     plan: Any = OmegaConf.to_object(OmegaConf.merge(Plan, config.experiment))
     hydra = HydraConfig.get()
     folder = Path(hydra.runtime.output_dir)
-    extra = [item for item in _typed(hydra) if not item.lstrip("+~").startswith("experiment")]
+    extra = [item for item in typed_overrides(hydra) if not re.match(r"[+~]*experiment\b", item)]
     jobs = [job for name in plan.panels for job in _unfinished(plan, name, extra, folder / name)]
     statuses = [job.status for job in _launch(jobs, partial(_train_lean, train))] if jobs else []
     report(folder)
@@ -92,7 +92,7 @@ def run_experiment(config: DictConfig, train: Train) -> None:
     require(not failed, f"{failed} of {len(jobs)} jobs failed; the same command tries them again")
 
 
-def _unfinished(plan: Any, name: str, extra: Job, folder: Path) -> list[Job]:
+def _unfinished(plan: Plan, name: str, extra: Job, folder: Path) -> list[Job]:
     """Record a panel's jobs in `folder`. Returns those to run now, each told where to write."""
     panel = plan.panel(name, extra)
     Sweep(folder, distinct(job for curve in panel.curves for job in curve.jobs), panel).write()
@@ -116,7 +116,7 @@ def _train_lean(train: Train, config: DictConfig) -> None:
     Path(HydraConfig.get().runtime.output_dir, "policy.npz").unlink(missing_ok=True)
 
 
-def _typed(hydra: Any) -> Job:
+def typed_overrides(hydra: Any) -> Job:
     """The command's overrides, with their interpolations as they were typed."""
     overrides: Any = OmegaConf.to_container(hydra.overrides.task, resolve=False)
     return overrides

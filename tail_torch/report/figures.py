@@ -1,5 +1,6 @@
 """Charts as figures for a paper. Only this module imports matplotlib."""
 
+import logging
 import math
 import zlib
 from collections import Counter
@@ -59,6 +60,7 @@ Styles = dict[tuple[str, str], dict[str, Any]]
 
 @mpl.rc_context(STYLE)
 def save_figure(charts: Sequence[Chart], stem: Path) -> None:
+    logging.getLogger("fontTools").setLevel(logging.WARNING)  # Or Hydra prints each glyph.
     figure = draw(charts)
     figure.savefig(f"{stem}.png", dpi=180)
     figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})

@@ -51,7 +51,8 @@ class Plan:
     def __post_init__(self) -> None:
         require(self.panels, "this experiment has no panels: try +experiment=all")
         for name, panel in self.panels.items():
-            require_choice("experiment.preset", self.preset, self.shared.keys() & panel.presets)
+            presets = [preset for preset in self.shared if preset in panel.presets]
+            require_choice("experiment.preset", self.preset, presets)
             for curve in panel.curves:
                 require_choice(f"each curve of {name}", curve, self.curves)
         for curve in self.only:
