@@ -41,7 +41,8 @@ def train(config: DictConfig) -> None:
     choices = {part: job.runtime.choices.get(part) for part in PARTS}
     try:
         if "experiment" in config:
-            return run_experiment(config, train)
+            run_experiment(config, train)
+            return
         if _is_log_alone(config, overrides):
             config.env, choices["env"] = (
                 {"_target_": f"{File.__module__}.File", "path": None},
@@ -54,7 +55,8 @@ def train(config: DictConfig) -> None:
         # Hydra prints this kind without a traceback, and a sweep goes on to its next job.
         raise CompactHydraException(f"Error: {error}") from None
     except KeyboardInterrupt:
-        print(f"\nInterrupted. To go on, add hydra.run.dir={folder}", file=sys.stderr)
+        how = "repeat the command" if "num" in job.job else f"add hydra.run.dir={folder}"
+        print(f"\nInterrupted. To go on, {how}", file=sys.stderr)
         raise SystemExit(130) from None
     print(f"{choices['algo']} on {choices['env']}. {summarise(result['runs'], result['notes'])}")
     print(f"Files: {folder}\nView:  tensorboard --logdir {folder}")
