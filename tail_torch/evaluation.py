@@ -117,7 +117,7 @@ class Scoring(Monitor):
 
     def policy(self, axis: str, step: int, policy: Tensor) -> None:
         if self.due(step, step) and (gap := self._evaluator.gap(self._lift(policy))) is not None:
-            self.scalars(step, {f"value_gap/{axis}": gap})
+            self.scalars(step, {f"evaluation/value_gap_by_{axis}": gap})
 
     def played(self, policy: Tensor) -> None:
         if (gap := self._evaluator.gap(self._lift(policy))) is not None:

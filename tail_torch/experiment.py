@@ -18,6 +18,7 @@ from tail_torch.envs import File, Gym
 from tail_torch.errors import InputError, require
 from tail_torch.io.archive import replacing
 from tail_torch.report.pictures import grid_picture
+from tail_torch.report.summary import LABELS
 from tail_torch.run_folder import RunFolder
 from tail_torch.run_monitor import RunMonitor
 from tail_torch.settings import DemoSettings, Outcome
@@ -94,6 +95,7 @@ class Experiment:
     def _learn_table(
         self, task: Task, demos: Trajectories, groups: Any, monitor: RunMonitor
     ) -> Outcome:
+        monitor.grid = task.grid
         fit = api.fit(
             task, demos, self.algorithm, groups=groups, noise=self.demos.noise, monitor=monitor
         )
@@ -124,12 +126,13 @@ class Experiment:
 
 def _hyperparameters(settings: dict[str, Any]) -> dict[str, Any]:
     return {
-        key: value if isinstance(value, int | float) else str(value)
+        key: value if type(value) in (int, float) else str(value)
         for key, value in settings.items()
-        if value is not None and not key.endswith("_partial_")
+        if value is not None and not key.endswith(("_target_", "_partial_"))
     }
 
 
 def _means(runs: list[dict[str, Any]]) -> dict[str, float]:
-    numeric = [key for key, value in runs[0].items() if isinstance(value, int | float)]
-    return {key: fmean(run[key] for run in runs) for key in numeric if key != "seed"}
+    """The summary's figures, in its order, which is that of TensorBoard's columns too."""
+    known = [key for key in LABELS if all(run.get(key) is not None for run in runs)]
+    return {key: fmean(run[key] for run in runs) for key in known}

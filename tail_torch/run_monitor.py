@@ -15,9 +15,10 @@ from tqdm import tqdm
 
 from tail_torch.io.archive import load_state, save_state
 from tail_torch.monitor import Monitor, Stateful
-from tail_torch.report.pictures import table_picture
+from tail_torch.report.pictures import table_picture, visits_picture
 
 REPORTS = 20
+OCCUPANCIES = "occupancy", "expert", "estimate"
 
 
 class RunMonitor(Monitor):
@@ -26,6 +27,8 @@ class RunMonitor(Monitor):
     def __init__(self, folder: Path, checkpoint_seconds: float | None):
         self._writer = SummaryWriter(str(folder))
         self._checkpoints, self._interval = folder / "checkpoints", checkpoint_seconds
+        self.grid: np.ndarray | None = None
+        """A map to draw occupancies on."""
 
     def loop(self, name: str, total: int, /, **state: Tensor | Stateful) -> Iterator[int]:
         path = self._checkpoints / f"{name}.npz"
@@ -48,8 +51,9 @@ class RunMonitor(Monitor):
                     saving_took = saved_at - now
 
     def due(self, done: int, total: int) -> bool:
-        """At 1, 10, 100, … for loops that stop early, at even intervals, and at the end."""
-        return done == total or done % max(total // REPORTS, 1) == 0 or str(done).strip("0") == "1"
+        """At 1, 3, 10, 30, … for loops that stop early, at even intervals, and at the end."""
+        early = str(done).strip("0") in ("1", "3")
+        return early or done % max(total // REPORTS, 1) == 0 or done == total
 
     def scalars(self, step: int, values: Mapping[str, Tensor | float]) -> None:
         for name, value in values.items():
@@ -57,7 +61,10 @@ class RunMonitor(Monitor):
             self._writer.add_scalar(name, mean, step)
 
     def picture(self, name: str, table: Tensor) -> None:
-        self.image(name, table_picture(table[0]))
+        if name in OCCUPANCIES and self.grid is not None and self.grid.size == table.shape[2]:
+            self.image(name, visits_picture(self.grid, table[0]))
+        else:
+            self.image(name, table_picture(table[0]))
 
     def image(self, name: str, pixels: np.ndarray) -> None:
         self._writer.add_image(f"pictures/{name}", pixels, dataformats="HWC")

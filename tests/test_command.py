@@ -111,10 +111,16 @@ def test_the_files_the_summary_and_tensorboard(train):
 
     assert len(list(finished.folder.rglob("events.*"))) == 1
     events = EventAccumulator(str(finished.folder)).Reload()
-    last_steps = {"value_gap/episodes": 30, "exploration/coverage": 30, "value_gap/iterations": 20}
-    for tag, step in (last_steps | {"game/objective": 20, "game/duality_gap": 20}).items():
+    for tag, step in {
+        "evaluation/value_gap_by_episodes": 30,
+        "evaluation/value_gap_by_iterations": 20,
+        "exploration/coverage": 30,
+        "game/objective": 20,
+        "game/duality_gap": 20,
+    }.items():
         assert len(events.Scalars(tag)) > 3 and events.Scalars(tag)[-1].step == step
-    assert events.Scalars("value_gap/iterations")[-1].value == pytest.approx(gap)
+    for tag in "evaluation/value_gap_by_iterations", "result/value_gap":
+        assert events.Scalars(tag)[-1].value == pytest.approx(gap)
     pictures = {tag.removeprefix("pictures/") for tag in events.Tags()["images"]}
     assert pictures == {"reward", "policy", "occupancy", "expert", "estimate"}
     start = events.PluginTagToContent("hparams")["_hparams_/session_start_info"]

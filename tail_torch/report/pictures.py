@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from PIL import Image, ImageDraw, ImageOps
 from torch import Tensor
 from torch.nn import functional
 
@@ -10,31 +11,54 @@ from tail_torch.envs.gridworld import FREE
 LARGEST = 400, 800
 RED, BLUE = (178, 24, 43), (33, 102, 172)
 GRID_COLOURS = [(255, 255, 255), (70, 70, 70), RED, (26, 152, 80)]  # By the cell's code.
+CAPTION_HEIGHT = 40
 
 
 def table_picture(table: Tensor) -> np.ndarray:
-    """[H, S, A] with a row for each step and A columns for each state: blue above 0, red below.
-
-    Shades go by the square root, so that small occupancies show.
-    """
+    """[H, S, A] with a row for each step and A columns for each state: blue above 0, red below."""
     values = table.detach().flatten(1).to("cpu", torch.float32)
     size = [min(pair) for pair in zip(values.shape, LARGEST, strict=True)]
-    values = functional.adaptive_avg_pool2d(values[None], size)[0]  # type: ignore[arg-type]
-    scaled = (values / values.abs().max().clamp_min(1e-30)).numpy()[..., None]
-    picture = 255 + np.sqrt(np.abs(scaled)) * (np.where(scaled > 0, BLUE, RED) - 255)
+    pooled = functional.adaptive_avg_pool2d(values[None], (size[0], size[1]))[0].numpy()[..., None]
+    picture = 255 + _shades(pooled) * (np.where(pooled > 0, BLUE, RED) - 255)
     for axis, largest in enumerate(LARGEST):
         picture = picture.repeat(largest // size[axis], axis)
-    return picture.astype(np.uint8)
+    horizon, states, actions = table.shape
+    return _captioned(
+        picture, f"down: {horizon} steps; across: {states} states x {actions} actions"
+    )
+
+
+def visits_picture(grid: np.ndarray, occupancy: Tensor) -> np.ndarray:
+    """The map, with each move as dark as it is taken often."""
+    visits = occupancy.sum(0).numpy(force=True) * (grid == FREE).reshape(-1, 1)
+    return _captioned(grid_picture(grid, _shades(visits.clip(0))), "moves, summed over the steps")
 
 
 def grid_picture(grid: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    """The map, with an arrow for each of `moves` [S, 4] as dark as the move is likely."""
+    """The map, with an arrow for each of `moves` [S, 4], which go from 0 to 1, as dark as that."""
     side = max(600 // len(grid), 7)
     down, across = np.meshgrid(*[np.linspace(-1, 1, side)] * 2, indexing="ij")
     up = (np.abs(down) < 0.75) & (np.abs(across) < (down + 0.75) / 3.5)
     arrows = np.stack([np.rot90(up, -turns) for turns in range(4)]).astype(np.float32)
-    ink = np.tensordot(moves.reshape(*grid.shape, 4).astype(np.float32), arrows, 1)
+    ink = np.tensordot(moves.reshape(*grid.shape, 4).astype(np.float32), arrows, 1).clip(max=1)
     ink *= (grid == FREE)[..., None, None]
-    ground = np.float32(GRID_COLOURS)[grid][:, :, None, None]  # type: ignore[index,arg-type]
+    ground = np.array(GRID_COLOURS, np.float32)[grid][:, :, None, None]
     tiles = (ground + ink[..., None] * (np.array(BLUE, np.float32) - ground)).astype(np.uint8)
     return tiles.transpose(0, 2, 1, 3, 4).reshape(len(grid) * side, -1, 3)
+
+
+def _shades(values: np.ndarray) -> np.ndarray:
+    """From 0 to 1. The largest tenth is full, and a square root lets small occupancies show."""
+    sizes = np.abs(values)
+    visible = sizes[sizes > 1e-3 * sizes.max()]
+    return np.sqrt(sizes / np.quantile(visible, 0.9)).clip(max=1) if visible.size else sizes
+
+
+def _captioned(picture: np.ndarray, caption: str) -> np.ndarray:
+    framed = ImageOps.expand(Image.fromarray(picture.astype(np.uint8)), 2, "grey")
+    image = Image.new(
+        "RGB", (max(framed.width, LARGEST[1]), framed.height + CAPTION_HEIGHT), "white"
+    )
+    image.paste(framed, (0, CAPTION_HEIGHT))
+    ImageDraw.Draw(image).text((0, 2), caption, "black", font_size=28)
+    return np.asarray(image)
