@@ -73,7 +73,9 @@ def read_delimited(path: Path, needed: Needed = NEEDED) -> Columns:
         stream.read(start)
         table = pyarrow.csv.read_csv(
             stream,
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=HEAD_BYTES, column_names=names),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=HEAD_BYTES, column_names=names, encoding="utf-8-sig"
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
                 newlines_in_values=True,

@@ -70,6 +70,7 @@ def read_imitation(source: object, folder: Path) -> Episodes:
         table = pa.concat_tables(
             pa.ipc.open_stream(pa.memory_map(str(file))).read_all() for file in files
         )
+        table.validate(full=True)  # Arrow trusts a stream's offsets, and aborts on damaged ones.
         columns = [table[name] for name in ("obs", "acts", "terminal")]
     except (KeyError, TypeError) as error:
         raise InputError(f"{source} is not a data set that imitation saved: {error}") from error

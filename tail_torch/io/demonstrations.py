@@ -28,13 +28,10 @@ def read_episodes(path: Path | str) -> Episodes:
     location = Path(path).expanduser()
     try:
         return _read_file(location) if location.is_file() else _read_folder(location)
-    except (
-        OSError,
-        UnicodeError,
-        csv.Error,
-        json.JSONDecodeError,
-        pyarrow.ArrowException,
-    ) as error:
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise InputError(f"{path} is not UTF-8 near {near!r}: save it as UTF-8") from error
+    except (OSError, csv.Error, json.JSONDecodeError, pyarrow.ArrowException) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
 
 

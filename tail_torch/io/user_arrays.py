@@ -1,7 +1,6 @@
 """Opening an `.npz` that someone else wrote."""
 
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,5 +36,5 @@ def open_user_arrays(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
                 size = sum(member.file_size for member in archive.infolist())
             require_memory(COPIES * size, f"reading {path}")
             yield arrays
-    except (EOFError, MemoryError, zlib.error) as error:
-        raise InputError(f"{path} is damaged: {error}") from error
+    except (OSError, RuntimeError) as error:  # zipfile's errors for what it cannot unpack.
+        raise InputError(f"{path} cannot be read: {error}") from error

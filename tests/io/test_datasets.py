@@ -83,10 +83,15 @@ def test_imitation(listed, suffix):
     assert [task.state_names[state] for state in states[:, 0]] == ["(12, 10, 0)", "(20, 3, 1)"]
 
 
-def test_a_damaged_imitation_folder(tmp_path):
+# An episode's observations begin at these offsets; the last one is moved past their end.
+OFFSETS = [np.int32([0, 7, 10, end]).tobytes() for end in (14, 96)]
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:900], lambda data: data.replace(*OFFSETS)])
+def test_a_damaged_imitation_folder(tmp_path, damage):
     folder = shutil.copytree(FIXTURES / "imitation_lake", tmp_path / "rollouts")
     (stream,) = folder.glob("*.arrow")
-    stream.write_bytes(stream.read_bytes()[:900])
+    stream.write_bytes(damage(stream.read_bytes()))
     with pytest.raises(InputError, match="rollouts cannot be read"):
         read_episodes(folder)
 

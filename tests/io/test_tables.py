@@ -52,9 +52,6 @@ SAVED = {
     "empty rows": table(["", ROWS[0], ",,,,", "  ", *ROWS[1:], "", ""]),
     "title": "Each episode, by state\n\nsep=,\n" + CLEAN,
     "extra columns": table([f'7,{row},"a,\nb"' for row in ROWS], f",{HEADER},note"),
-    "extra column not in UTF-8": table([f"{row},é" for row in ROWS], f"{HEADER},x").encode(
-        "cp1252"
-    ),
     "short last row": CLEAN.replace("5,,", "5"),
     "trailing delimiters": table(f"{row}," for row in ROWS),
     "uneven rows, no steps": CLEAN.replace("step", "x").replace("1,0\n", "1,0,,\n"),
@@ -143,7 +140,8 @@ def test_a_shuffled_log_of_many_blocks_whose_last_state_is_a_name(read):
         ('episode,obs_0,action\n1,0.5,0\n1,"1,500",0\n', "step 1: obs_0 is '1,500', not a number"),
         ("episode,obs_0,obs_1,action\n1,0,inf,0\n", "episode 1, step 0: the state .*inf"),
         (CLEAN.encode("utf-16"), "UTF-8"),
-        (CLEAN.replace("10,1,4", "10,1,é").encode("cp1252"), "UTF8"),
+        (CLEAN.replace("10,1,4", "10,1,é").encode("cp1252"), "is not UTF-8 near .*10,1,"),
+        (CLEAN.replace("5,,", "é").encode("cp1252"), "is not UTF-8"),
         (HEADER, "holds no episodes"),
         (table([",,,,"]), "holds no episodes"),
         ("", "is empty"),
