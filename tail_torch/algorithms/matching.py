@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 from torch import Tensor
 
 from tail_torch.algorithms.base import Adversarial
+from tail_torch.ensemble import estimator_for
 from tail_torch.errors import require_choice, require_count
 from tail_torch.estimators import Estimator, Frequencies, TransitionAware
 from tail_torch.exploration import RFExpress
@@ -47,7 +48,8 @@ class TAIL(Adversarial):
         self, demos: Trajectories, world: Dynamics | None, streams: Streams, monitor: Monitor
     ) -> Result:
         dynamics = world or LearnedModel.of(demos).dynamics()
-        target = self.estimator(demos, partial(occupancy, dynamics), streams.child("estimator"))
+        estimator = estimator_for(self.solver, self.estimator)
+        target = estimator(demos, partial(occupancy, dynamics), streams.child("estimator"))
         return self.solve(Game(dynamics, target), streams, monitor)
 
 
@@ -110,7 +112,8 @@ class MBTAIL(Adversarial):
         self, demos: Trajectories, world: Simulator, streams: Streams, monitor: Monitor
     ) -> Result:
         propagate = partial(world.occupancy, max(self.episodes // 5, 1))
-        target = self.estimator(demos, propagate, streams.child("estimator"))
+        estimator = estimator_for(self.solver, self.estimator)
+        target = estimator(demos, propagate, streams.child("estimator"))
         model = LearnedModel(world.space)
 
         def preview() -> Tensor:

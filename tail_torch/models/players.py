@@ -1,24 +1,66 @@
-"""The gradient solver's players: a module that yields a table, and its optimizer."""
+"""The gradient solver's players: a module that yields a table, and the optimizer that steps it."""
+
+from dataclasses import dataclass
 
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
-from tail_torch.optim import BoxGradient, SimplexGradient
+from tail_torch.game import Game
+from tail_torch.models.adaptive import AdaptiveBox, AdaptiveSimplex, OptimisticRMS
+from tail_torch.models.links import IntoBox, IntoSimplex
+from tail_torch.models.networks import NetworkFactory
+from tail_torch.models.tables import NetworkTable, Table
+from tail_torch.randomness import Streams
 
-
-class Table(nn.Module):
-    def __init__(self, values: Tensor):
-        super().__init__()
-        self.values = nn.Parameter(values)
-
-    def forward(self) -> Tensor:
-        return self.values
-
-
-def reward_player(game, network, rate, streams):
-    table = Table(game.space.zeros())
-    return table, BoxGradient(table.parameters(), rate or 1, maximize=True, optimistic=True)
+Player = tuple[nn.Module, Optimizer]
 
 
-def policy_player(game, network, rate, streams):
-    table = Table(game.space.table(game.start))
-    return table, SimplexGradient(table.parameters(), rate or 1, optimistic=True)
+@dataclass(frozen=True)
+class Tuning:
+    reward_rate: float
+    policy_rate: float
+    step_weight: float = 1
+    """Of each step's own head in a reward network. A small one is slow to fit a step's noise."""
+    octaves: int = 0
+    """Of the sines and cosines that a network gets beside the features."""
+
+
+TABLE = Tuning(reward_rate=1.5, policy_rate=1)
+LINEAR = Tuning(reward_rate=0.05, policy_rate=0.1)
+DEEP = Tuning(reward_rate=3e-4, policy_rate=3e-3, step_weight=0.03, octaves=3)
+
+
+def default_tuning(factory: NetworkFactory | None) -> Tuning:
+    """What suits a kind of model. Any network but `nn.Linear` counts as deep."""
+    if factory is None:
+        return TABLE
+    return LINEAR if getattr(factory, "func", factory) is nn.Linear else DEEP
+
+
+def reward_player(
+    game: Game, factory: NetworkFactory | None, tuning: Tuning, streams: Streams
+) -> Player:
+    """w in [−1, 1], and its maximiser."""
+    if factory is None:
+        table = Table(game.space.zeros())
+        return table, AdaptiveBox(table.parameters(), tuning.reward_rate, maximize=True)
+    network = NetworkTable(
+        game.space, factory, tuning.octaves, streams, IntoBox.apply, tuning.step_weight
+    )
+    return network, OptimisticRMS(network.parameters(), tuning.reward_rate, maximize=True)
+
+
+def policy_player(
+    game: Game, factory: NetworkFactory | None, tuning: Tuning, streams: Streams
+) -> Player:
+    """π, starting at or near the game's start, and its minimiser."""
+    if factory is None:
+        table = Table(game.space.table(game.start))
+        return table, AdaptiveSimplex(table.parameters(), tuning.policy_rate)
+    start = game.space.table(game.start).clamp_min_(0.01).log_()
+
+    def link(logits: Tensor) -> Tensor:
+        return IntoSimplex.apply(logits + start)
+
+    network = NetworkTable(game.space, factory, tuning.octaves, streams, link)
+    return network, OptimisticRMS(network.parameters(), tuning.policy_rate)

@@ -1,0 +1,80 @@
+"""The transition-aware estimator for network policies, which know more cells than they saw."""
+
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+
+from tail_torch.errors import require_count, require_number
+from tail_torch.estimators import Estimator, Propagate, TransitionAware
+from tail_torch.models.adaptive import OptimisticRMS
+from tail_torch.models.networks import MLP, NetworkFactory
+from tail_torch.models.players import DEEP, Tuning, default_tuning
+from tail_torch.models.tables import StateNetworks
+from tail_torch.randomness import Streams
+from tail_torch.solvers import Gradient, Solver
+from tail_torch.space import Space, over_actions
+from tail_torch.trajectories import Trajectories
+
+
+@dataclass(frozen=True)
+class Ensemble(TransitionAware):
+    """A cell that D1 never visits is known too, if networks cloned from D1 agree on its action.
+
+    They can agree and be wrong, so a guess must also be surer than every guess that D2 refutes.
+    Of n + 1 demonstrations any one is as likely to refute the surest, so with n in D2 the expert
+    meets a wrong guess with probability at most 1/(n + 1), however poor the networks are.
+    """
+
+    network: NetworkFactory = MLP
+    members: int = 5
+    agreement: float = 0.9
+    """Every member must give the action more than this probability; with 1 nothing is guessed."""
+    updates: int = 100
+    tuning: Tuning = DEEP
+    witnesses: Trajectories | None = field(default=None, repr=False, compare=False)
+    """The demonstrations that guesses are checked against; `estimate` sets them."""
+
+    def __post_init__(self) -> None:
+        require_count("members", self.members)
+        require_number("agreement", self.agreement, 0.5, 1)
+        require_count("updates", self.updates)
+
+    def estimate(
+        self, demos: Trajectories, propagate: Propagate, streams: Streams
+    ) -> tuple[Tensor, Tensor]:
+        # D1 may be among the witnesses: its cells are copied, so it refutes no guess.
+        return TransitionAware.estimate(replace(self, witnesses=demos), demos, propagate, streams)
+
+    def clone(self, first: Trajectories, streams: Streams) -> Tensor:
+        copied = super().clone(first, streams)
+        space, counts = first.space, first.counts().sum(1)
+        votes = torch.stack([self._member(space, counts, streams) for _ in range(self.members)])
+        sureness = space.table(votes.amin(0)[:, None]) * (over_actions(copied) == 0)
+        bar = sureness.new_full((space.batch, 1, 1, 1), self.agreement)
+        if self.witnesses is not None:
+            taken = self.witnesses.counts()
+            refuted = over_actions(taken) > taken
+            bar = bar.maximum((sureness * refuted).amax((1, 2, 3), True))
+        return copied + (sureness > bar)
+
+    def _member(self, space: Space, counts: Tensor, streams: Streams) -> Tensor:
+        """π(a|s) [B, S, A] of a fresh network, fitted by cross-entropy to `counts` of all steps."""
+        logits = StateNetworks(space, self.network, space.actions, self.tuning.octaves, streams)
+        optimizer = OptimisticRMS(logits.parameters(), self.tuning.policy_rate, maximize=True)
+        # Each state weighs the same, or one in which the expert lingers would drown the rest.
+        shares = counts / counts.sum(-1, True).clamp_min(1)
+        for _ in range(self.updates):
+            optimizer.zero_grad()
+            (shares * logits().log_softmax(-1)).sum().backward()
+            optimizer.step()
+        return logits().detach().softmax(-1)
+
+
+def estimator_for(solver: Solver, estimator: Estimator) -> Estimator:
+    """`estimator`; but the published one becomes an ensemble when the policy is a deep network."""
+    if type(estimator) is not TransitionAware or not isinstance(solver, Gradient):
+        return estimator
+    if solver.policy is None or default_tuning(solver.policy) is not DEEP:
+        return estimator
+    return Ensemble(solver.policy, tuning=solver.tuning(solver.policy))
