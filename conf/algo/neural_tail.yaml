@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - neural_ail
+
+algo:
+  _target_: tail_torch.neural.NeuralTAIL
+  rollout_share: 0.2 # The most of `steps` that the clones' roll-outs may take.
