@@ -4,7 +4,7 @@ defaults:
   - reward: tabular
   - policy: tabular
   - env: reset_cliff
-  - algo: tail
+  - algo: tail_plus
   - override hydra/output: folders
   - override hydra/job_logging: none
   - override hydra/help: tail

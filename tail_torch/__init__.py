@@ -1,7 +1,19 @@
 """Adversarial imitation learning: TAIL, MB-TAIL, their baselines and their successors."""
 
 from tail_torch import envs, estimators, solvers
-from tail_torch.algorithms import BC, FEM, GTAL, MBTAIL, MCEIRL, OAL, TAIL, VAIL, MimicMD
+from tail_torch.algorithms import (
+    BC,
+    FEM,
+    GTAL,
+    MBTAIL,
+    MCEIRL,
+    OAL,
+    TAIL,
+    VAIL,
+    MBTAILPlus,
+    MimicMD,
+    TAILPlus,
+)
 from tail_torch.api import Fit, evaluate, fit, load_demos, load_log, make_task
 from tail_torch.errors import InputError
 from tail_torch.mdp import MDP, sparse_transitions
@@ -20,8 +32,10 @@ __all__ = [
     "VAIL",
     "Fit",
     "InputError",
+    "MBTAILPlus",
     "MimicMD",
     "Policy",
+    "TAILPlus",
     "Task",
     "envs",
     "estimators",

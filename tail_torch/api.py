@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from tail_torch.abstraction import Abstraction
-from tail_torch.algorithms import TAIL, Algorithm
+from tail_torch.algorithms import Algorithm, TAILPlus
 from tail_torch.errors import require
 from tail_torch.evaluation import Evaluator, Scores, Scoring, agreement, support_scores
 from tail_torch.monitor import Monitor
@@ -84,7 +84,7 @@ def fit(
         groups: a state abstraction, [S] or [H, S].
         noise: that of the expert to score against. The learner is not told.
     """
-    algorithm, monitor = algorithm or TAIL(), monitor or Monitor()
+    algorithm, monitor = algorithm or TAILPlus(), monitor or Monitor()
     require(demos.space == task.space, "the demonstrations were made for another task")
     seen, group, lift, notes = task, _same, _same, []
     if groups is not None:

@@ -8,6 +8,7 @@ from torch import Tensor
 from tail_torch import planning
 from tail_torch.objective import inner, objective, total
 from tail_torch.planning import Backup
+from tail_torch.space import Space, over_actions
 from tail_torch.transitions import Dynamics
 
 
@@ -20,6 +21,11 @@ class Anchor:
     """[B, H, S, 1], from 0 to 1."""
     cost: Tensor | None = None
     """A table, paid for each unit of occupancy."""
+
+    @classmethod
+    def copying(cls, space: Space, counts: Tensor) -> "Anchor":
+        """Copy the cells that have counts, and leave the others free."""
+        return cls(space.normalise(counts), freedom=1 - over_actions(counts).sign())
 
     def mix(self, choice: Tensor) -> Tensor:
         return torch.lerp(self.policy, choice, self.freedom)

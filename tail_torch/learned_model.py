@@ -1,5 +1,6 @@
 """Dynamics estimated from the transitions that were seen."""
 
+import copy
 from typing import Any
 
 import torch
@@ -31,7 +32,7 @@ class LearnedModel:
         if space.absorbing:  # Always known to lead to itself.
             self.visits[:, :, -1] = 1
             places = flatten(self.visits).nonzero()[:, 0]
-            self._counts.add(places * space.states + space.states - 1)
+            self._counts.add(places * space.states + space.states - 1, 1)
 
     @classmethod
     def of(cls, trajectories: Trajectories) -> "LearnedModel":
@@ -39,14 +40,14 @@ class LearnedModel:
         model.add(trajectories)
         return model
 
-    def add(self, trajectories: Trajectories) -> None:
+    def add(self, trajectories: Trajectories, times: int = 1) -> None:
         states, actions = trajectories.states, trajectories.actions
         starts = states[..., 0].long()
-        self._starts.scatter_add_(1, starts, torch.ones_like(starts, dtype=self.space.dtype))
+        self._starts.scatter_add_(1, starts, torch.full_like(starts, times, dtype=self.space.dtype))
         seen = states[..., 1:] != UNOBSERVED
         places = self.space.index(states[..., :-1], actions, pooled=self.steps == 1)[seen].long()
-        _increment(flatten(self.visits), places)
-        self._counts.add(places * self.space.states + states[..., 1:][seen])
+        _increment(flatten(self.visits), places, times)
+        self._counts.add(places * self.space.states + states[..., 1:][seen], times)
 
     def coverage(self) -> Tensor:
         """[B] the share of the pairs that were tried."""
@@ -59,6 +60,14 @@ class LearnedModel:
         transitions = self._counts.transitions(flatten(self.visits), untried_is_uniform)
         return Dynamics(initial[..., None], transitions)
 
+    def without(self, held: Trajectories | None) -> Dynamics:
+        """The dynamics had `held`, which were added, not been seen. Untried pairs lead nowhere."""
+        model = self
+        if held is not None:
+            model = copy.deepcopy(self, {id(self.space): self.space})
+            model.add(held, times=-1)
+        return model.dynamics(untried_is_uniform=False)
+
     def state_dict(self) -> dict[str, Any]:
         return {"visits": self.visits, "starts": self._starts, "counts": self._counts.tensors}
 
@@ -68,8 +77,8 @@ class LearnedModel:
         self._counts.tensors = [tensor.to(self.space.device) for tensor in state["counts"]]
 
 
-def _increment(counts: Tensor, places: Tensor) -> None:
-    counts.index_add_(0, places, counts.new_ones(len(places)))
+def _increment(counts: Tensor, places: Tensor, times: int) -> None:
+    counts.index_add_(0, places, counts.new_full(places.shape, times))
 
 
 class _DenseCounts:
@@ -80,8 +89,8 @@ class _DenseCounts:
         size = steps, space.batch, space.actions * space.states, space.states
         self.tensors = [torch.zeros(size, dtype=space.dtype, device=space.device)]
 
-    def add(self, keys: Tensor) -> None:
-        _increment(self.tensors[0].view(-1), keys)
+    def add(self, keys: Tensor, times: int) -> None:
+        _increment(self.tensors[0].view(-1), keys, times)
 
     def transitions(self, visits: Tensor, untried_is_uniform: bool) -> Transitions:
         (counts,) = self.tensors
@@ -101,15 +110,15 @@ class _SparseCounts:
             torch.empty(0, dtype=dtype, device=space.device) for dtype in (torch.int64, space.dtype)
         ]
 
-    def add(self, keys: Tensor) -> None:
+    def add(self, keys: Tensor, times: int) -> None:
         known, counts = self.tensors
-        amounts = torch.cat([counts, counts.new_ones(len(keys))])
+        amounts = torch.cat([counts, counts.new_full(keys.shape, times)])
         self.tensors = list(sum_by_key(torch.cat([known, keys]), amounts))
 
     def transitions(self, visits: Tensor, untried_is_uniform: bool) -> Transitions:
         keys, counts = self.tensors
         places, successors = keys // self.space.states, keys % self.space.states
-        entries = self.space, self.steps, places, successors, counts / visits[places]
+        entries = self.space, self.steps, places, successors, counts / visits[places].clamp_min_(1)
         if untried_is_uniform and not visits.all():
             return _WithUniformRows(visits == 0, *entries)
         return SparseTransitions(*entries)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tail_torch.errors import require_memory
+from tail_torch.errors import require, require_memory
 from tail_torch.randomness import Streams
 from tail_torch.space import Space
 from tail_torch.trajectories import Trajectories
@@ -105,8 +105,9 @@ class Simulator:
         self.episodes += count
         return self._play(policy, count)
 
-    def occupancy(self, episodes: int, policy: Tensor) -> Tensor:
+    def occupancy(self, episodes: int, policy: Tensor, source: Tensor | None = None) -> Tensor:
         """An unbiased estimate of `policy`'s occupancy; its rows may sum to less than 1."""
+        require(source is None, "this estimator needs a model, not roll-outs: use mbtail_plus")
         rollouts = self.rollout(self.space.normalise(policy), episodes)
         return rollouts.tally(rollouts.survival(policy) * rollouts.weights)
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tail_torch.randomness import Streams
-from tail_torch.space import Space, flatten
+from tail_torch.space import Space, flatten, over_actions
 
 UNOBSERVED = -1
 
@@ -54,6 +54,11 @@ class Trajectories:
         return self.actions != UNOBSERVED
 
     @cached_property
+    def decided(self) -> Tensor:
+        """[B, m, H] whether the step is observed, and before the episode's end."""
+        return self.observed & (self.states[..., :-1] < self.space.own_states)
+
+    @cached_property
     def places(self) -> Tensor:
         """[B, m, H] each step's index in a flat table; arbitrary where it is unobserved."""
         return self.space.index(self.states[..., :-1], self.actions).clamp_min_(0)
@@ -79,6 +84,19 @@ class Trajectories:
         """table[b, h, s, a] along the trajectories: [B, m, H]."""
         return flatten(table).index_select(0, self.places.flatten()).view(self.places.shape)
 
+    def look_up_cells(self, values: Tensor) -> Tensor:
+        """values[b, h, s] along the trajectories: [B, H, S, 1] → [B, m, H]."""
+        states = self.states[..., :-1].mT.long().clamp_min_(0)
+        return values[..., 0].gather(2, states).mT
+
+    def endings(self) -> Tensor:
+        """[B, 1, S, 1] how many trajectories took their last decision in each state."""
+        last = self.states.gather(2, (self.decided.sum(-1, True) - 1).clamp_min_(0))[..., 0].long()
+        counts = torch.zeros(
+            self.space.batch, self.space.states, dtype=self.space.dtype, device=last.device
+        )
+        return counts.scatter_add_(1, last, counts.new_ones(last.shape))[:, None, :, None]
+
     def tally(self, weights: Tensor) -> Tensor:
         """The table that sums `weights` [B, m, H] over the visits of each (h, s, a)."""
         table = self.space.zeros()
@@ -97,5 +115,4 @@ class Trajectories:
 
         For a policy whose rows are zero on unknown cells, that is 1 while the prefix is inside.
         """
-        row_sums = self.space.table(policy.sum(-1, keepdim=True))
-        return self.look_up(row_sums).cumprod_(-1)
+        return self.look_up_cells(over_actions(policy)).cumprod_(-1)

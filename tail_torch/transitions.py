@@ -25,7 +25,7 @@ class Transitions(ABC):
 
     def vectors(self, table: Tensor) -> tuple[Tensor, ...]:
         """Views of a table's steps, shaped for the two products: a view costs as much as a product."""
-        return flatten(table).view(self.space.horizon, *self._vector).unbind()
+        return flatten(table).view(table.shape[1], *self._vector).unbind()
 
     @abstractmethod
     def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:

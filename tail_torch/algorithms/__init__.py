@@ -5,5 +5,19 @@ from tail_torch.algorithms.bc import BC
 from tail_torch.algorithms.matching import FEM, GTAL, MBTAIL, TAIL, VAIL, MimicMD
 from tail_torch.algorithms.mce_irl import MCEIRL
 from tail_torch.algorithms.oal import OAL
+from tail_torch.algorithms.plus import MBTAILPlus, TAILPlus
 
-__all__ = ["BC", "FEM", "GTAL", "MBTAIL", "MCEIRL", "OAL", "TAIL", "VAIL", "Algorithm", "MimicMD"]
+__all__ = [
+    "BC",
+    "FEM",
+    "GTAL",
+    "MBTAIL",
+    "MCEIRL",
+    "OAL",
+    "TAIL",
+    "VAIL",
+    "Algorithm",
+    "MBTAILPlus",
+    "MimicMD",
+    "TAILPlus",
+]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from tail_torch.errors import require_choice
+from tail_torch.cloning import borrowing_policy, choose_decay, require_share_steps
 from tail_torch.monitor import Monitor
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
@@ -12,13 +12,19 @@ from tail_torch.trajectories import Trajectories
 
 @dataclass(frozen=True)
 class BC:
-    """The demonstrated actions' frequencies in each cell (h, s), and uniform where there are none."""
+    """The demonstrated actions' frequencies in each cell (h, s), and uniform where there are none.
+
+    With `share_steps`, such a cell first borrows from the same state at other steps.
+    """
 
     share_steps: Literal["auto"] | bool = False
     transitions: ClassVar = "demos"
 
     def __post_init__(self) -> None:
-        require_choice("share_steps", self.share_steps, ("auto", True, False))
+        require_share_steps(self.share_steps)
 
     def fit(self, demos: Trajectories, world: None, streams: Streams, monitor: Monitor) -> Result:
-        return Result(demos.space.normalise(demos.counts()))
+        weights = demos.counts()
+        if self.share_steps:
+            weights = borrowing_policy(demos.space, weights, choose_decay(demos, weights, streams))
+        return Result(demos.space.normalise(weights))

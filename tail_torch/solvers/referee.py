@@ -82,7 +82,8 @@ class Referee:
         self.rounds_played += self.running
         if lower is not None:
             self._raise_lower(lower)
-        if self.round % CHECK_EVERY == 0 and (self.limit or self.keep_best):
+        # After the first round too, since the game may start at its solution.
+        if (self.round == 1 or self.round % CHECK_EVERY == 0) and (self.limit or self.keep_best):
             self._check(reward, occupancy)
         if self.monitor.due(self.round, self.iterations):
             self.monitor.scalars(self.round, {"game/objective": objective})

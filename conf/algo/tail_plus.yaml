@@ -1,0 +1,14 @@
+# @package _global_
+defaults:
+  - override /solver: regret_matching
+
+algo:
+  _target_: tail_torch.algorithms.TAILPlus
+  solver: ${solver}
+  iterations: null # The solver's own limit.
+  tolerance: null # The solver's own; a duality gap for each step.
+  share_steps: auto # or false
+  clues:
+    [near_steps, far_steps, all_steps, other_states, neighbours, against_clone, against_chance, destination]
+  margin: 3.0 # Standard errors by which the estimate must differ from the guess to overrule it.
+  transitions: auto # or known, demos

@@ -1,0 +1,180 @@
+"""The validated step: a policy for every cell, from clues that held-out demonstrations weigh."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from tail_torch.cloning import DECAYS, share
+from tail_torch.clues import CLUES, Clue, Evidence
+from tail_torch.errors import require, require_choice
+from tail_torch.game import Anchor
+from tail_torch.logit import fit_logit
+from tail_torch.objective import total
+from tail_torch.planning import FORBIDDEN, backward, maximising
+from tail_torch.randomness import Streams
+from tail_torch.space import over_actions
+from tail_torch.trajectories import Trajectories
+from tail_torch.transitions import Dynamics
+from tail_torch.validation import Sample, validation_folds
+
+PRIOR_SPREAD = 1.3
+STRAYING = 0.3
+"""The price in nats of a step in a state that no demonstration visits."""
+HEDGE = 0.5
+"""Actions within this many nats of the best share the probability."""
+PSEUDO_COUNTS = 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0
+PLAINLY_STOCHASTIC = 0.1
+"""The rate of disagreement within cells from which an expert counts as wholly stochastic."""
+
+Models = Callable[[Trajectories | None], Dynamics]
+"""Held-out trajectories, or None → the dynamics as they would be known without them."""
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """A held-out sample, with what the fold's training part says about its decisions."""
+
+    sample: Sample
+    familiar: Tensor
+    """[B, N]"""
+    clues: Tensor
+    """[B, N, A, F]"""
+    shared: Tensor | None = None
+    """[B, N, A, λ] the shared counts."""
+
+
+@dataclass(frozen=True)
+class ValidatedGuess:
+    """Scores actions by L = Σ_i θ_i clue_i, with θ fitted to held-out decisions in unseen cells.
+
+    Cells that can borrow from other steps and cells that cannot have a θ each.
+    """
+
+    share_steps: bool = True
+    clues: Sequence[str] = tuple(CLUES)
+
+    def __post_init__(self) -> None:
+        require(not isinstance(self.clues, str), f"clues must be a list, not {self.clues!r}")
+        for name in self.clues:
+            require_choice("clues", name, CLUES)
+
+    def __call__(
+        self,
+        demos: Trajectories,
+        models: Models,
+        streams: Streams,
+    ) -> Anchor:
+        """The policy. It is free to change in unseen cells, and in all if the expert is stochastic."""
+        counts, endings = demos.counts(), demos.endings()
+        stochastic = (_disagreement(counts) / PLAINLY_STOCHASTIC).clamp_max(1)
+        clues = [CLUES[name] for name in self.clues]
+        clues = [clue for clue in clues if self.share_steps or not clue.borrows_steps]
+        decays = DECAYS if self.share_steps else DECAYS[:1]
+
+        new, every = [], []
+        for fold in validation_folds(demos, counts, streams):
+            training = Evidence(
+                models(fold.held), fold.counts, endings - fold.held.endings(), self.share_steps
+            )
+            samples = [fold.new]
+            if stochastic.any():
+                samples.append(Sample.of(fold.held, fold.held.decided))
+            scored = _score(training, clues, samples, decays)
+            new.append(scored[0])
+            every += scored[1:]
+
+        evidence = Evidence(models(None), counts, endings, self.share_steps)
+        theta = _weigh(new, clues)
+        scores = demos.space.zeros()
+        for clue, weights in zip(clues, theta.unbind(-1), strict=True):
+            strange, familiar = weights.view(2, -1, 1, 1, 1)
+            scores.addcmul_(clue.table(evidence), torch.lerp(strange, familiar, evidence.familiar))
+        scores[:, :, demos.space.own_states :, 1:] = FORBIDDEN
+
+        policy = _decide(evidence, scores)
+        if every:
+            decay, pseudo_count = _choose_smoothing(every, theta, decays)
+            weights = share(counts, decay[..., 0]).addcmul_(scores.softmax(-1), pseudo_count)
+            policy.lerp_(demos.space.normalise(weights), stochastic.view(-1, 1, 1, 1))
+        return Anchor(policy, 1 - evidence.seen * (1 - stochastic.view(-1, 1, 1, 1)))
+
+
+def _disagreement(counts: Tensor) -> Tensor:
+    """[B] the share of the pairs of visits to one cell that took different actions."""
+    visits = over_actions(counts)
+    repeats = (visits - 1).clamp_min_(0)
+    differing = visits.square() - over_actions(counts.square())
+    return total(differing / visits.clamp_min(1)) / total(repeats).clamp_min(1)
+
+
+def _score(evidence: Evidence, clues: list[Clue], samples: list[Sample], decays) -> list[_Scored]:
+    def gathered(tables, samples):
+        rows = [[sample.rows(table) for sample in samples] for table in tables]
+        return [torch.stack(each, -1) for each in zip(*rows, strict=True)]
+
+    values = gathered((clue.table(evidence) for clue in clues), samples)
+    shared = [None]
+    if len(samples) > 1:
+        shared += gathered((share(evidence.counts, decay) for decay in decays), samples[1:])
+    return [
+        _Scored(sample, sample.rows(evidence.familiar)[..., 0], *rest)
+        for sample, *rest in zip(samples, values, shared, strict=True)
+    ]
+
+
+def _weigh(folds: list[_Scored], clues: list[Clue]) -> Tensor:
+    """θ as [2, B, F]: for cells that cannot borrow, and for those that can."""
+    values = torch.cat([fold.clues for fold in folds], 1)
+    actions = torch.cat([fold.sample.actions for fold in folds], 1)
+    familiar = torch.cat([fold.familiar for fold in folds], 1)
+    weights = torch.cat([_novelty(fold.sample, values.shape[2]) for fold in folds], 1).to(
+        values.dtype
+    )
+    prior = values.new_tensor([clue.prior for clue in clues])
+    return torch.stack(
+        [
+            fit_logit(values, actions, weights * group, prior, PRIOR_SPREAD)
+            for group in (1 - familiar, familiar)
+        ]
+    )
+
+
+def _novelty(sample: Sample, actions: int) -> Tensor:
+    """[B, N] 1/√n for a pair (s, a) that comes n times: repeats are far from independent."""
+    pairs = (sample.states * actions + sample.actions).where(sample.valid, -1)
+    ordered = pairs.sort(1).values
+    repeats = torch.searchsorted(ordered, pairs, right=True) - torch.searchsorted(ordered, pairs)
+    return sample.valid / repeats.double().sqrt()
+
+
+def _decide(evidence: Evidence, scores: Tensor) -> Tensor:
+    """Copy seen cells. Elsewhere plan, trading the scores against steps in unvisited states.
+
+    A guess that is likely in each cell can still be ruinous if it never leads back.
+    """
+    anchor = Anchor(evidence.clone, 1 - evidence.seen)
+    reward = (scores - scores.amax(-1, True)).mul_(anchor.freedom)
+    reward += STRAYING * (evidence.seen.amax(1, True) - 1)
+    q, _ = backward(evidence.dynamics, reward, anchor.restrict(maximising))
+    near_best = q.sub_(q.amax(-1, True)).add_(HEDGE).clamp_min_(0)
+    return anchor.mix(evidence.dynamics.space.normalise(near_best))
+
+
+def _choose_smoothing(folds: list[_Scored], theta: Tensor, decays: Sequence[float]) -> Tensor:
+    """The (λ, α) of π ∝ shared counts + α softmax(L) that is likeliest on held-out decisions."""
+    choices = list(product(range(len(decays)), PSEUDO_COUNTS))
+    likelihood = theta.new_zeros(len(choices), theta.shape[1])
+    for fold in folds:
+        weights = torch.lerp(*theta[:, :, None], fold.familiar[..., None])
+        guess = fold.sample.chosen((fold.clues * weights[:, :, None]).sum(-1).softmax(-1))
+        for score, (decay, pseudo_count) in zip(likelihood, choices, strict=True):
+            counts = fold.shared[..., decay]
+            chance = (fold.sample.chosen(counts) + pseudo_count * guess) / (
+                counts.sum(-1) + pseudo_count
+            )
+            score += (chance.log() * fold.sample.valid).sum(1)
+    values = theta.new_tensor([(decays[decay], pseudo_count) for decay, pseudo_count in choices])
+    return values[likelihood.argmax(0)].T.reshape(2, -1, 1, 1, 1)
