@@ -1,13 +1,14 @@
 """Networks. Any callable `(inputs, outputs) -> nn.Module` can stand in, such as `nn.Linear`."""
 
 from collections.abc import Callable, Sequence
+from inspect import signature
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import nn
 
-from tail_torch.errors import require, require_count
+from tail_torch.errors import InputError, require, require_count
 
 NetworkFactory = Callable[[int, int], nn.Module]
 
@@ -32,3 +33,12 @@ def build_network(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(stream.integers(2**63)))
         return factory(inputs, outputs)
+
+
+def require_factory(name: str, factory: NetworkFactory | None) -> None:
+    """Refuse what cannot be called as `factory(inputs, outputs)`; None stands for no network."""
+    try:
+        if factory is not None:
+            signature(factory).bind(1, 1)
+    except TypeError as error:
+        raise InputError(f"{name} must build a network from (inputs, outputs): {error}") from None

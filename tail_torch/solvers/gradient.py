@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from inspect import signature
 
 import torch
 from torch import Tensor
 
-from tail_torch.errors import InputError, require_count, require_number
+from tail_torch.errors import require_count, require_number
 from tail_torch.game import Game
-from tail_torch.models.networks import NetworkFactory
+from tail_torch.models.networks import NetworkFactory, require_factory
 from tail_torch.models.players import Tuning, default_tuning, policy_player, reward_player
 from tail_torch.monitor import Monitor
 from tail_torch.randomness import Streams
@@ -41,7 +40,7 @@ class Gradient(Solver):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("reward", "policy"):
-            _require_factory(name, getattr(self, name))
+            require_factory(name, getattr(self, name))
         settings = self.tuning(None)
         for name in ("reward_rate", "policy_rate", "step_weight"):
             require_number(name, getattr(settings, name))
@@ -78,11 +77,3 @@ def _natural(choice: Tensor, occupancy: Tensor, gradient: Tensor) -> Tensor:
     """∇_π f = −μ Q → V − Q: without the reach μ, a rare cell learns as fast as a common one."""
     loss = gradient / over_actions(occupancy).clamp_min_(torch.finfo(gradient.dtype).tiny)
     return loss.sub_(over_actions(loss * choice))
-
-
-def _require_factory(name: str, factory: NetworkFactory | None) -> None:
-    try:
-        if factory is not None:
-            signature(factory).bind(1, 1)
-    except TypeError as error:
-        raise InputError(f"{name} must build a network from (inputs, outputs): {error}") from None
