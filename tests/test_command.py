@@ -166,10 +166,35 @@ def test_evaluating_a_saved_policy(train, command, tmp_path):
     command(cli.evaluate, "absent").assert_refused("absent")
 
 
-def test_evaluating_calls_nothing_that_a_result_file_names(train, command, tmp_path):
+@pytest.mark.parametrize(
+    ("overrides", "named"),
+    [
+        (["env=gym", "~env", "+env={_target_: os.mkdir, path: called}"], "_target_"),
+        (["env=gym", "env.kwargs={a: [{_target_: os.mkdir, path: called}]}"], "_target_"),
+        (["env=file", "env._target_=os.mkdir", "env.path=called"], "_target_"),
+        (["env=file", "env.path=${oc.env:HOME}"], "interpolation"),
+        (["env=file", r"env.path=$\{oc.env:HOME\}"], "interpolation"),
+        (["env=gym", "env.id=planted:Own-v0"], "module"),
+        (["env=../../planted"], "name of an env"),
+    ],
+)
+def test_evaluating_calls_nothing_that_a_result_file_names(
+    train, command, tmp_path, monkeypatch, overrides, named
+):
+    (tmp_path / "planted.py").write_text("import os; os.mkdir('called')")
+    monkeypatch.syspath_prepend(tmp_path)
     finished = train(f"algo=bc {SMALL}")
-    overrides = ["env=gym", "~env", "+env={_target_: os.mkdir, path: called}"]
     (finished.folder / "result.json").write_text(json.dumps({"format": 1, "overrides": overrides}))
     evaluated = command(cli.evaluate, "run")
     assert not (tmp_path / "called").exists()
-    evaluated.assert_refused("_target_")
+    evaluated.assert_refused("result.json", named)
+
+
+def test_evaluating_replays_only_the_task_and_what_is_typed_wins(train, command):
+    finished = train(f"algo=bc {SMALL} env.drift=1 demos.noise=0.5 seed=2")
+    result = finished.result
+    result["overrides"] += ["algo=absent", "hydra.searchpath=[pkg://absent]", "+env@env.a=gym"]
+    result["overrides"] += ["env.actions=${oc.env:ACTIONS}"]
+    (finished.folder / "result.json").write_text(json.dumps(result))
+    (run,) = json.loads(command(cli.evaluate, "run", "env.actions=5", "--json").out)
+    assert run == pytest.approx({key: result["runs"][0][key] for key in run})

@@ -1,0 +1,10 @@
+"""The commands `tail-train` and `tail-evaluate`. Only they and `sweeps` use Hydra."""
+
+from tail_torch.cli.config import PARTS
+from tail_torch.cli.evaluating import evaluate
+from tail_torch.cli.training import main, train
+from tail_torch.sweeps import register_resolvers
+
+register_resolvers()
+
+__all__ = ["PARTS", "evaluate", "main", "train"]

@@ -1,0 +1,96 @@
+"""From a composed config to the parts that it names, checked."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import hydra
+import torch
+from hydra.errors import InstantiationException
+from omegaconf import DictConfig
+
+from tail_torch.errors import InputError, require, require_choice, require_count, require_number
+from tail_torch.experiment import Experiment
+from tail_torch.task import MAX_SEEDS
+
+PARTS = "algo", "env", "solver", "reward", "policy"
+KEYS = {*PARTS, "demos", "abstraction", "export", "seed", "seeds", "device", "dtype", "threads"}
+KEYS |= {"checkpoint_seconds"}
+
+
+def is_log_alone(config: DictConfig, overrides: list[str]) -> bool:
+    """A user's log is never read as if it came from the default environment."""
+    names_env = any(override.lstrip("+").startswith(("env=", "env.")) for override in overrides)
+    is_default = config.env._target_.endswith(".ResetCliff")
+    return config.demos.path is not None and is_default and not names_env
+
+
+def build_experiment(config: DictConfig, choices: dict[str, str | None]) -> Experiment:
+    for key in config:
+        require(key in KEYS, f"{key!s} is not a setting")
+    solver = config.get("solver")
+    require(
+        solver is None or "solver" in config.algo,
+        f"algo={choices['algo']} cannot use solver={choices['solver']}: it has its own rule",
+    )
+    for model in ("reward", "policy"):
+        require(
+            config.get(model) is None or model in config.algo or model in (solver or ()),
+            f"algo={choices['algo']} cannot use {model}={choices[model]}"
+            + (" without solver=gradient" if solver else ""),
+        )
+    require_choice("dtype", config.dtype, ("float64", "float32"))
+    require_choice("export", config.export, (True, False))
+    require_count("threads", config.threads)
+    if config.checkpoint_seconds is not None:
+        require_number("checkpoint_seconds", config.checkpoint_seconds)
+    torch.set_num_threads(config.threads)
+    demos = instantiate("demos", config.demos)
+    if solver is not None:  # On its own first, so that an error names the right key.
+        instantiate("solver", solver)
+    return Experiment(
+        instantiate("algo", config.algo),
+        instantiate("env", config.env),
+        demos,
+        seeds_of(config),
+        _device(config.device),
+        getattr(torch, config.dtype),
+        config.abstraction and str(config.abstraction),
+        config.export,
+        config.checkpoint_seconds,
+    )
+
+
+def instantiate(key: str, node: DictConfig) -> Any:
+    try:
+        return hydra.utils.instantiate(node, _convert_="all")
+    except InstantiationException as error:
+        cause = error.__cause__ or error
+        if not isinstance(cause, InputError):
+            raise InputError(f"{key}: {cause}") from None
+        raise InputError(f"{key}.{str(cause).removeprefix(f'{key}.')}") from None
+
+
+def seeds_of(config: DictConfig) -> list[int]:
+    require_count("seed", config.seed, least=0)
+    require_count("seeds", config.seeds, most=MAX_SEEDS)
+    return list(range(config.seed, config.seed + config.seeds))
+
+
+def _device(name: object) -> torch.device:
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count() if name != "cpu" else 0)]
+    require(
+        gpus or not str(name).startswith("cuda"), f"device={name}: PyTorch finds no CUDA device"
+    )
+    require_choice("device", name, ("cpu", "cuda", *gpus))
+    return torch.device(str(name))
+
+
+def flat_items(node: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Dotted keys and their values, without the copies of a part inside the parts that use it."""
+    for key, value in node.items():
+        if prefix and key in PARTS:
+            continue
+        if isinstance(value, dict):
+            yield from flat_items(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,52 @@
+"""`tail-train` and `train.py`: one job, from its config to its summary."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import CompactHydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from tail_torch.cli.config import PARTS, build_experiment, flat_items, is_log_alone
+from tail_torch.envs import File
+from tail_torch.errors import InputError
+from tail_torch.process import tune_process
+from tail_torch.report.summary import summarise
+from tail_torch.sweeps import run_experiment, typed_overrides
+
+
+def train(config: DictConfig) -> None:
+    """Run one job of `train.py` or `tail-train`."""
+    tune_process()
+    job = HydraConfig.get()
+    folder, overrides = Path(job.runtime.output_dir), typed_overrides(job)
+    choices = {part: job.runtime.choices.get(part) for part in PARTS}
+    try:
+        if "experiment" in config:
+            run_experiment(config, train)
+            return
+        if is_log_alone(config, overrides):
+            config.env, choices["env"] = (
+                {"_target_": f"{File.__module__}.File", "path": None},
+                "file",
+            )
+        experiment = build_experiment(config, choices)
+        plain: Any = OmegaConf.to_container(config, resolve=True)
+        result = experiment.run(folder, dict(flat_items(plain)) | choices, overrides=overrides)
+    except (InputError, OSError, OmegaConfBaseException) as error:
+        # Hydra prints this kind without a traceback, and a sweep goes on to its next job.
+        raise CompactHydraException(f"Error: {error}") from None
+    except KeyboardInterrupt:
+        how = "repeat the command" if "num" in job.job else f"add hydra.run.dir={folder}"
+        print(f"\nInterrupted. To go on, {how}", file=sys.stderr)
+        raise SystemExit(130) from None
+    print(f"{choices['algo']} on {choices['env']}. {summarise(result['runs'], result['notes'])}")
+    print(f"Files: {folder}\nView:  tensorboard --logdir {folder}")
+
+
+@hydra.main(config_path="../conf", config_name="config", version_base="1.3")
+def main(config: DictConfig) -> None:
+    train(config)
