@@ -149,8 +149,9 @@ def _same(value: Any) -> Any:
 
 def _learner_scores(result: Result) -> Scores:
     values = {field.name: getattr(result, field.name) for field in fields(result)[1:]}
+    batch, device = result.policy.shape[:1], result.policy.device
     return {
-        name: value if isinstance(value, Tensor) else torch.full((len(result.policy),), value)
+        name: torch.as_tensor(value, device=device).expand(batch)
         for name, value in values.items()
         if value is not None
     }

@@ -58,7 +58,7 @@ class Policy:
         runs, horizon, _, actions = self.probabilities.shape
         require_count("step", step, least=0, most=horizon - 1)
         require_count("run", run, least=0, most=runs - 1)
-        number = self._states._look_up(np.asarray(state).tolist())
+        number = self._states.look_up(np.asarray(state).tolist())
         require(number >= 0, f"the policy knows no state {state!r}")
         row = self.probabilities[run, step, number].astype(float)
         action = int(row.argmax() if stream is None else stream.choice(actions, p=row / row.sum()))

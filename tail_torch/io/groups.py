@@ -49,7 +49,7 @@ def _from_table(columns: Columns, task: Task) -> np.ndarray:
             raise InputError(f"the row {shown} has no {role}")
 
     vocabulary = Vocabulary(space.own_states, task.state_names)
-    states = _each_distinct(texts["state"], vocabulary._look_up)
+    states = _each_distinct(texts["state"], vocabulary.look_up)
     for row in np.flatnonzero(states < 0)[:1]:
         raise InputError(f"the state {texts['state'][row]} is not one of the task's")
     steps = _steps(texts["step"], space.horizon) if "step" in texts else np.zeros_like(states)

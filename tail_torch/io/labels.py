@@ -113,8 +113,6 @@ class Vocabulary:
         numbered = len(key) == 1 and key[0] % 1 == 0 and 0 <= key[0] < self._count
         return int(key[0]) if numbered else UNKNOWN
 
-    _look_up = look_up
-
 
 def _numbered(keys: Sequence[Hashable]) -> dict[Hashable, int]:
     numbers: dict[Hashable, int] = {}
