@@ -11,12 +11,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from tail_torch.errors import require, require_count
+from tail_torch.errors import InputError, require, require_count
 from tail_torch.io.archive import open_arrays, save_arrays
 from tail_torch.io.labels import Vocabulary
 from tail_torch.task import Task
 
-NAME_LISTS = "state_names", "action_names"
 LISTS = {"seeds": 0, "state_names": 2, "action_names": 3}  # The axis that each one labels.
 
 
@@ -34,18 +33,23 @@ class Policy:
         return cls(own, task.seeds, task.state_names, task.action_names)
 
     def table(self, task: Task) -> Tensor:
-        """The policy on `task`, with its absorbing state. One seed's policy serves any batch."""
+        """The policy on `task`, with its absorbing state. One seed's policy serves any batch.
+
+        Names are matched, since a log shows only some of a task's. In other states it is uniform.
+        """
         space = task.space
-        batch, *sizes = self.probabilities.shape
-        needed = [space.horizon, space.own_states, space.actions]
-        require(sizes == needed, f"the policy's [H, S, A] is {sizes}, but the task's is {needed}")
+        batch, horizon, *sizes = self.probabilities.shape
         require(batch in (1, space.batch), f"the policy has {batch} seeds, the task {space.batch}")
-        for names in NAME_LISTS:
-            ours, theirs = getattr(self, names), getattr(task, names)
-            agree = ours is None or theirs is None or list(ours) == list(theirs)
-            require(agree, f"the policy and the task have different {names}")
+        states = _places("state", self.state_names, task.state_names, sizes[0], space.own_states)
+        actions = _places("action", self.action_names, task.action_names, sizes[1], space.actions)
+        if horizon != space.horizon or states is None or actions is None:
+            needed = [space.horizon, space.own_states, space.actions]
+            raise InputError(
+                f"the policy's [H, S, A] is {[horizon, *sizes]}, but the task's is {needed}"
+            )
         table = space.table(space.uniform)
-        table[:, :, : space.own_states] = torch.from_numpy(self.probabilities)
+        table[:, :, states] = 0
+        table[:, :, states[:, None], actions] = torch.from_numpy(self.probabilities).to(table)
         return table
 
     def act(
@@ -90,3 +94,16 @@ class Policy:
                     require(arrays[key].shape == (size,), f"{path}: {key} must list {size} items")
                     lists[key] = arrays[key].tolist()
             return cls(table, **lists)
+
+
+def _places(
+    kind: str, ours: Sequence[str] | None, theirs: Sequence[str] | None, count: int, total: int
+) -> np.ndarray | None:
+    """Where a policy's `count` states or actions lie among a task's `total`; None if unclear."""
+    if ours is None or theirs is None:
+        return np.arange(count) if count == total else None
+    vocabulary = Vocabulary(total, theirs)
+    places = np.array([vocabulary.look_up(name) for name in ours])
+    for place in np.flatnonzero(places < 0)[:1]:
+        raise InputError(f"the policy's {kind} {ours[place]!r} is not one of the task's")
+    return places if len(set(places)) == count else None

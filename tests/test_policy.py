@@ -67,8 +67,14 @@ def test_a_policy_for_another_task_is_refused():
     with pytest.raises(tt.InputError, match=r"\[2, 2, 2\], but the task's is \[3, 4, 2\]"):
         tt.evaluate(Random().build()[0], tt.Policy(TABLE, [0]))
     named = tt.make_task(tt.MDP(np.full((2, 2, 2), 0.5), [1, 0], 2, state_names="ab"))
-    with pytest.raises(tt.InputError, match="different state_names"):
-        tt.evaluate(named, tt.Policy(TABLE, [0], state_names="ba"))
+    with pytest.raises(tt.InputError, match="state 'c' is not one of the task's"):
+        tt.evaluate(named, tt.Policy(TABLE, [0], state_names="ac"))
+
+
+def test_a_policy_meets_a_larger_task_by_its_names():
+    mdp = tt.MDP(np.full((3, 4, 3), 1 / 3), [1, 0, 0], 2, state_names="abc", action_names="wxyz")
+    table = tt.Policy(TABLE, [0], "Ca", "zx").table(tt.make_task(mdp, [0, 1]))
+    assert table[:, 0].tolist() == [[[0, 0, 0, 1], [0.25] * 4, [0, 0.8, 0, 0.2]]] * 2
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
