@@ -1,13 +1,12 @@
 """Tasks, fitting and evaluation from Python, without Hydra and without writing files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor
 
 from tail_torch.abstraction import Abstraction
 from tail_torch.algorithms import Algorithm, TAILPlus
@@ -20,6 +19,9 @@ from tail_torch.task import Task, checked_seeds, draw_task
 from tail_torch.trajectories import Trajectories
 
 HELD_OUT_SHARE = 0.2
+DEMONSTRATIONS_SUFFICE = (
+    "bc and tail_plus need only demonstrations, as do fem and gtal with algo.transitions=demos"
+)
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,17 @@ def load_log(
     seeds: Iterable[int] = (0,),
     device: torch.device | str = "cpu",
     dtype: torch.dtype = torch.float64,
-    **sizes: int | None,
+    *,
+    states: int | Sequence[str] | None = None,
+    actions: int | Sequence[str] | None = None,
+    horizon: int | None = None,
 ) -> tuple[Task, Trajectories]:
-    """Read demonstrations that come with no MDP. `states`, `actions`, `horizon` override the data."""
+    """Read demonstrations that come with no MDP. Sizes that are left out come from the data."""
     from tail_torch.io.demonstrations import read_episodes
     from tail_torch.io.encoding import encode, task_from_episodes
 
     episodes = read_episodes(path)
-    task = task_from_episodes(episodes, checked_seeds(seeds), device, dtype, **sizes)
+    task = task_from_episodes(episodes, seeds, device, dtype, states, actions, horizon)
     return task, encode(episodes, task)
 
 
@@ -132,7 +137,7 @@ def evaluate(task: Task, policy: Policy, noise: float = 0) -> list[dict[str, Any
 def _world(task: Task, algorithm: Algorithm) -> Any:
     """All that the algorithm may know of the transitions."""
     name = type(algorithm).__name__
-    others = "bc, and tail_plus, fem and gtal with algo.transitions=demos, need only demonstrations"
+    others = DEMONSTRATIONS_SUFFICE
     if algorithm.transitions == "simulator":
         require(task.player, f"{name} needs an environment to play episodes in: set env. {others}")
         return task.simulator()

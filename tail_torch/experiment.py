@@ -67,6 +67,10 @@ class Experiment:
             if path is None:
                 raise InputError("env=file needs env.path, or demos.path for a log alone")
             sizes = {name: getattr(environment, name) for name in ("states", "actions", "horizon")}
+            if self.abstraction and environment.states is None:
+                from tail_torch.io.groups import mapped_states
+
+                sizes["states"] = mapped_states(self.abstraction)
             return api.load_log(path, *batch, **sizes)
         task = api.make_task(environment, *batch)
         if path is None:

@@ -168,3 +168,13 @@ def test_the_command_learns_on_groups_and_prints_a_contradiction(train, tmp_path
     assert finished.policy.shape == (1, 20, 20, 5)
     assert (finished.policy[:, :, :10] == finished.policy[:, :, :1]).all()
     assert "contradict the abstraction" in finished.out
+
+
+@pytest.mark.parametrize("names", [("0", "1", "2"), ("new", "old", "unseen"), ("17", "40", "99")])
+def test_a_map_carries_a_log_alone_to_states_that_it_never_saw(train, tmp_path, names):
+    first, second, unseen = names
+    (tmp_path / "log.csv").write_text(f"episode,state,action\n0,{first},run\n1,{second},fix\n")
+    (tmp_path / "map.csv").write_text(f"state,group\n{unseen},b\n{first},a\n{second},b\n")
+    policy = tt.Policy.load(train("demos.path=log.csv abstraction=map.csv").folder / "policy.npz")
+    assert [policy.act(state, 0) for state in names] == ["run", "fix", "fix"]
+    assert policy.probabilities.shape == (1, 1, 3, 2)

@@ -80,7 +80,8 @@ def test_the_wheel_lists_every_package():
         ("dtype=float16", "dtype"),
         ("device=tpu", "device"),
         ("checkpoint_seconds=-1", "checkpoint_seconds"),
-        ("env=gridworld env.size=3000", "GB"),
+        ("env=gridworld env.size=3000", "env: a run of 1 seeds × 12,000 steps"),
+        ("demos.count=10000000 seeds=1000", "GB"),
         pytest.param(
             "device=cuda",
             "no CUDA device",
@@ -198,3 +199,11 @@ def test_evaluating_replays_only_the_task_and_what_is_typed_wins(train, command)
     (finished.folder / "result.json").write_text(json.dumps(result))
     (run,) = json.loads(command(cli.evaluate, "run", "env.actions=5", "--json").out)
     assert run == pytest.approx({key: result["runs"][0][key] for key in run})
+
+
+def test_without_env_a_log_is_read_alone_even_if_sizes_are_set(train, tmp_path):
+    (tmp_path / "log.csv").write_text("episode,state,action,terminated\n0,1,1,false\n")
+    alone = train("demos.path=log.csv env.horizon=2 env.actions=3")
+    assert alone.policy.shape == (1, 2, 2, 3) and alone.result["runs"][0]["value"] is None
+    on_cliff = train("algo=bc demos.path=log.csv env.horizon=2 env=reset_cliff")
+    assert on_cliff.policy.shape == (1, 2, 20, 5)

@@ -1,5 +1,6 @@
 """From a composed config to the parts that it names, checked."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,13 +16,17 @@ from tail_torch.task import MAX_SEEDS
 PARTS = "algo", "env", "solver", "reward", "policy"
 KEYS = {*PARTS, "demos", "abstraction", "export", "seed", "seeds", "device", "dtype", "threads"}
 KEYS |= {"checkpoint_seconds"}
+SIZES = "states", "actions", "horizon"
 
 
-def is_log_alone(config: DictConfig, overrides: list[str]) -> bool:
-    """A user's log is never read as if it came from the default environment."""
-    names_env = any(override.lstrip("+").startswith(("env=", "env.")) for override in overrides)
-    is_default = config.env._target_.endswith(".ResetCliff")
-    return config.demos.path is not None and is_default and not names_env
+def log_alone(config: DictConfig, overrides: list[str]) -> dict[str, Any] | None:
+    """The `env` of a log that comes without one: it is never read as the default environment's."""
+    typed = {override.lstrip("+").partition("=")[0] for override in overrides}
+    sizes = {size: config.env[size] for size in SIZES if f"env.{size}" in typed}
+    names_env = sum(key.partition(".")[0] == "env" for key in typed) > len(sizes)
+    if config.demos.path is None or names_env or not config.env._target_.endswith(".ResetCliff"):
+        return None
+    return {"_target_": "tail_torch.envs.File", "path": None, **dict.fromkeys(SIZES), **sizes}
 
 
 def build_experiment(config: DictConfig, choices: dict[str, str | None]) -> Experiment:
@@ -65,9 +70,9 @@ def instantiate(key: str, node: DictConfig) -> Any:
         return hydra.utils.instantiate(node, _convert_="all")
     except InstantiationException as error:
         cause = error.__cause__ or error
-        if not isinstance(cause, InputError):
-            raise InputError(f"{key}: {cause}") from None
-        raise InputError(f"{key}.{str(cause).removeprefix(f'{key}.')}") from None
+        message = str(cause).removeprefix(f"{key}.")
+        names_setting = re.split(r"\W", message)[0] in node
+        raise InputError(f"{key}{'.' if names_setting else ': '}{message}") from None
 
 
 def seeds_of(config: DictConfig) -> list[int]:

@@ -13,7 +13,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from tail_torch import api
-from tail_torch.cli.config import instantiate, is_log_alone, seeds_of
+from tail_torch.cli.config import instantiate, log_alone, seeds_of
 from tail_torch.cli.replay import task_overrides
 from tail_torch.envs import Gym
 from tail_torch.errors import InputError, require
@@ -59,7 +59,7 @@ def _compose(overrides: list[str], folder: Path | None) -> DictConfig:
         search = [f"hydra.searchpath=[{address}]"]
     with hydra.initialize_config_module("tail_torch.conf", version_base="1.3"):
         config = hydra.compose("config", search + overrides)
-    require(not is_log_alone(config, overrides), "a log alone cannot score a policy: set env=...")
+    require(not log_alone(config, overrides), "a log alone cannot score a policy: set env=...")
     return config
 
 

@@ -10,8 +10,7 @@ from hydra.errors import CompactHydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from tail_torch.cli.config import PARTS, build_experiment, flat_items, is_log_alone
-from tail_torch.envs import File
+from tail_torch.cli.config import PARTS, build_experiment, flat_items, log_alone
 from tail_torch.errors import InputError
 from tail_torch.process import tune_process
 from tail_torch.report.summary import summarise
@@ -28,11 +27,8 @@ def train(config: DictConfig) -> None:
         if "experiment" in config:
             run_experiment(config, train)
             return
-        if is_log_alone(config, overrides):
-            config.env, choices["env"] = (
-                {"_target_": f"{File.__module__}.File", "path": None},
-                "file",
-            )
+        if environment := log_alone(config, overrides):
+            config.env, choices["env"] = environment, "file"
         experiment = build_experiment(config, choices)
         plain: Any = OmegaConf.to_container(config, resolve=True)
         result = experiment.run(folder, dict(flat_items(plain)) | choices, overrides=overrides)

@@ -19,6 +19,29 @@ NEEDED = {"state": ["state"], "group": ["group"]}
 
 def read_groups(path: Path | str, task: Task) -> np.ndarray:
     """Each state's group as the file names it: [S], or [H, S] if that changes with the step."""
+    content = _read(path)
+    if isinstance(content, np.ndarray):
+        return content
+    try:
+        return _from_table(content, task)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def mapped_states(path: Path | str) -> int | list[str]:
+    """How many states the map has, or their names: a log alone may show only some of them."""
+    content = _read(path)
+    if isinstance(content, np.ndarray):
+        require(content.ndim and content.size, f"{path} holds no groups")
+        return content.shape[-1]
+    texts = cells.unguarded(cells.distinct(content["state"])[0])
+    names = {meaning(name): name for name in texts.take(cells.natural_order(texts)).to_pylist()}
+    numbered = set(names) == {(number,) for number in range(len(names))}
+    return len(names) if numbered else list(names.values())
+
+
+def _read(path: Path | str) -> np.ndarray | Columns:
+    """The array, or the table's columns as text, without its empty rows."""
     file = Path(path).expanduser()
     suffix = file.suffix.lower()
     require(file.is_file(), f"abstraction={path}: no such file")
@@ -31,23 +54,19 @@ def read_groups(path: Path | str, task: Task) -> np.ndarray:
         raise
     except (OSError, ValueError, csv.Error, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
-    try:
-        return _from_table(columns, task)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-
-
-def _from_table(columns: Columns, task: Task) -> np.ndarray:
-    space = task.space
     texts = {role: cells.trimmed(columns[role]) for role in (*NEEDED, "step") if role in columns}
     filled = ~np.all([cells.missing(column) for column in texts.values()], axis=0)
-    require(filled.any(), "it has no rows")
+    require(filled.any(), f"{path}: it has no rows")
     texts = {role: column.filter(filled) for role, column in texts.items()}
     for role, column in texts.items():
         for row in np.flatnonzero(cells.missing(column))[:1]:
             shown = {role: column[row].as_py() for role, column in texts.items()}
-            raise InputError(f"the row {shown} has no {role}")
+            raise InputError(f"{path}: the row {shown} has no {role}")
+    return texts
 
+
+def _from_table(texts: Columns, task: Task) -> np.ndarray:
+    space = task.space
     vocabulary = Vocabulary(space.own_states, task.state_names)
     states = _each_distinct(texts["state"], vocabulary.look_up)
     for row in np.flatnonzero(states < 0)[:1]:
