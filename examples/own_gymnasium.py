@@ -4,7 +4,7 @@
 
 That writes the shopkeeper's log and learns from it. The command does the same:
 
-    PYTHONPATH=examples python train.py env=gym env.id=own_gymnasium:Shop-v0 algo=mbtail \\
+    PYTHONPATH=examples python train.py env=gym env.id=own_gymnasium:Shop-v0 algo=mbtail_plus \\
         demos.path=shop.csv
 """
 
@@ -64,6 +64,6 @@ if __name__ == "__main__":
     path = Path(sys.argv[1])
     print(f"The shopkeeper made {log_shopkeeper(path):.1f} a week.")
     task = tail_torch.make_task(tail_torch.envs.Gym("Shop-v0"))
-    fit = tail_torch.fit(task, tail_torch.load_demos(path, task), tail_torch.MBTAIL(episodes=1000))
+    fit = tail_torch.fit(task, tail_torch.load_demos(path, task), tail_torch.MBTAILPlus())
     print(f"The imitator makes {fit.runs[0]['value']:.1f}.")
     print(f"With an empty shelf on a busy day it orders {fit.policy.act('(0, 1)', step=1)}.")

@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+import problems
 import pytest
 import torch
 from filelock import FileLock
-from problems import ALGORITHMS, Random
 
 import tail_torch as tt
 from tail_torch.experiment import Experiment
@@ -16,6 +16,10 @@ from tail_torch.run_monitor import RunMonitor
 from tail_torch.settings import DemoSettings
 
 SMALL = "env=reset_cliff env.states=4 env.horizon=3 demos.count=6"
+# With no margin the guess never fits the estimate at once, so there is a game to interrupt.
+ALGORITHMS = problems.ALGORITHMS | {
+    "tail_plus-game": tt.TAILPlus(iterations=12, tolerance=0, margin=0)
+}
 
 
 class Passes(list):
@@ -42,7 +46,13 @@ def passes(monkeypatch):
 
 
 def run(algorithm, folder, checkpoint_seconds=0):
-    parts = Random(absorbing=True), DemoSettings(6), [0, 1], torch.device("cpu"), torch.float64
+    parts = (
+        problems.Random(absorbing=True),
+        DemoSettings(6),
+        [0, 1],
+        torch.device("cpu"),
+        torch.float64,
+    )
     result = Experiment(algorithm, *parts, checkpoint_seconds=checkpoint_seconds).run(folder, {})
     return result["runs"], tt.Policy.load(folder / "policy.npz").probabilities.tolist()
 
@@ -61,6 +71,8 @@ def run(algorithm, folder, checkpoint_seconds=0):
         ("oal", ("episodes", 5)),
         ("mbtail", ("exploration", 5)),
         ("mbtail", ("iterations", 5)),
+        ("tail_plus-game", ("iterations", 5)),
+        ("mbtail_plus", ("exploration", 1)),
     ],
 )
 def test_an_interrupted_run_goes_on_to_the_same_result(tmp_path, passes, name, stop):
@@ -96,6 +108,7 @@ def test_a_killed_run_goes_on_to_the_same_result(train, tmp_path, passes):
     ("job", "start"),
     [
         ("algo=tail", 50),
+        ("algo.margin=0 algo.tolerance=0 demos.noise=0.5", 50),
         ("algo=mbtail algo.episodes=10 solver=regret_matching algo.tolerance=0", 50),
         ("algo=tail solver.step_size=theory", 0),  # Its step size depends on the total.
     ],

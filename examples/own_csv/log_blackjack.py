@@ -1,7 +1,7 @@
 """Log a scripted Blackjack strategy, as any program of yours could.
 
 python examples/own_csv/log_blackjack.py blackjack.csv
-python train.py env=gym env.id=Blackjack-v1 env.horizon=10 algo=mbtail demos.path=blackjack.csv
+python train.py env=gym env.id=Blackjack-v1 env.horizon=10 algo=mbtail_plus demos.path=blackjack.csv
 """
 
 import csv

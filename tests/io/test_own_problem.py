@@ -37,7 +37,7 @@ def test_own_csv_alone(train):
 def test_blackjack(script, train, tmp_path):
     script("examples/own_csv/log_blackjack.py", tmp_path / "log.csv")
     blackjack = "env=gym", "env.id=Blackjack-v1", "env.horizon=10"
-    run, _, _ = train(*blackjack, "algo=mbtail", f"demos.path={tmp_path / 'log.csv'}")
+    run, _, _ = train(*blackjack, "algo=mbtail_plus", f"demos.path={tmp_path / 'log.csv'}")
     low, high = run["value_interval"]
     assert -0.25 < low < run["value"] < high  # Random play loses 0.39 a hand.
 
@@ -70,7 +70,7 @@ def test_bad_input_has_no_traceback(train, tmp_path, capsys):
     assert "Traceback" not in message
 
 
-@pytest.mark.parametrize("algorithm", [TAIL(iterations=50), FEM(iterations=50), MCEIRL()])
+@pytest.mark.parametrize("algorithm", [TAIL(iterations=50), FEM(iterations=50), MCEIRL(), None])
 @pytest.mark.parametrize("ending", ["Pos", "Neg"])
 def test_no_bias_towards_long_or_short_episodes(tmp_path, algorithm, ending):
     pytest.importorskip("seals")
@@ -79,7 +79,7 @@ def test_no_bias_towards_long_or_short_episodes(tmp_path, algorithm, ending):
     assert fit(task, load_demos(tmp_path / "log.csv", task), algorithm).runs[0]["value_gap"] < 0.5
 
 
-@pytest.mark.parametrize("algorithm", [BC(), FEM(transitions="demos", iterations=5)])
+@pytest.mark.parametrize("algorithm", [BC(), FEM(transitions="demos", iterations=5), None])
 def test_one_row_is_a_log(tmp_path, algorithm):
     (tmp_path / "log.csv").write_text("episode,state,action\n1,here,stay\n")
     assert fit(*load_log(tmp_path / "log.csv"), algorithm).policy.act("here", 0) == "stay"
