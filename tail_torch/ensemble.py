@@ -8,8 +8,9 @@ from torch import Tensor
 from tail_torch.errors import require_count, require_number
 from tail_torch.estimators import Estimator, Propagate, TransitionAware
 from tail_torch.models.adaptive import OptimisticRMS
+from tail_torch.models.features import require_octaves
 from tail_torch.models.networks import MLP, NetworkFactory
-from tail_torch.models.players import DEEP, Tuning, default_tuning
+from tail_torch.models.players import DEEP, is_deep
 from tail_torch.models.tables import StateNetworks
 from tail_torch.randomness import Streams
 from tail_torch.solvers import Gradient, Solver
@@ -23,7 +24,8 @@ class Ensemble(TransitionAware):
 
     They can agree and be wrong, so a guess must also be surer than every guess that D2 refutes.
     Of n + 1 demonstrations any one is as likely to refute the surest, so with n in D2 the expert
-    meets a wrong guess with probability at most 1/(n + 1), however poor the networks are.
+    meets a wrong guess with probability at most 1/(n + 1), on average over D2, however poor the
+    networks are.
     """
 
     network: NetworkFactory = MLP
@@ -31,7 +33,8 @@ class Ensemble(TransitionAware):
     agreement: float = 0.9
     """Every member must give the action more than this probability; with 1 nothing is guessed."""
     updates: int = 100
-    tuning: Tuning = DEEP
+    rate: float = 3e-3
+    octaves: int = DEEP.octaves
     witnesses: Trajectories | None = field(default=None, repr=False, compare=False)
     """The demonstrations that guesses are checked against; `estimate` sets them."""
 
@@ -39,12 +42,19 @@ class Ensemble(TransitionAware):
         require_count("members", self.members)
         require_number("agreement", self.agreement, 0.5, 1)
         require_count("updates", self.updates)
+        require_number("rate", self.rate)
+        require_octaves(self.octaves)
 
     def estimate(
         self, demos: Trajectories, propagate: Propagate, streams: Streams
     ) -> tuple[Tensor, Tensor]:
         # D1 may be among the witnesses: its cells are copied, so it refutes no guess.
-        return TransitionAware.estimate(replace(self, witnesses=demos), demos, propagate, streams)
+        checked = replace(self, witnesses=demos)
+        clone, estimate = TransitionAware.estimate(checked, demos, propagate, streams)
+        # The two terms need not add up to a step's mass: one demonstration of D2 that stays inside
+        # takes its whole weight away. The true mass is known, so that noise can be divided out.
+        mass = estimate.sum((2, 3), True).clamp_min_(torch.finfo(estimate.dtype).tiny)
+        return clone, estimate.div_(mass).mul_(demos.weights.sum(1)[..., None, None])
 
     def clone(self, first: Trajectories, streams: Streams) -> Tensor:
         copied = super().clone(first, streams)
@@ -60,8 +70,8 @@ class Ensemble(TransitionAware):
 
     def _member(self, space: Space, counts: Tensor, streams: Streams) -> Tensor:
         """π(a|s) [B, S, A] of a fresh network, fitted by cross-entropy to `counts` of all steps."""
-        logits = StateNetworks(space, self.network, space.actions, self.tuning.octaves, streams)
-        optimizer = OptimisticRMS(logits.parameters(), self.tuning.policy_rate, maximize=True)
+        logits = StateNetworks(space, self.network, space.actions, self.octaves, streams)
+        optimizer = OptimisticRMS(logits.parameters(), self.rate, maximize=True)
         # Each state weighs the same, or one in which the expert lingers would drown the rest.
         shares = counts / counts.sum(-1, True).clamp_min(1)
         for _ in range(self.updates):
@@ -75,6 +85,6 @@ def estimator_for(solver: Solver, estimator: Estimator) -> Estimator:
     """`estimator`; but the published one becomes an ensemble when the policy is a deep network."""
     if type(estimator) is not TransitionAware or not isinstance(solver, Gradient):
         return estimator
-    if solver.policy is None or default_tuning(solver.policy) is not DEEP:
+    if solver.policy is None or not is_deep(solver.policy):
         return estimator
-    return Ensemble(solver.policy, tuning=solver.tuning(solver.policy))
+    return Ensemble(solver.policy, octaves=solver.tuning(solver.policy).octaves)

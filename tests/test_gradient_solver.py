@@ -8,7 +8,7 @@ from torch import nn
 
 import tail_torch as tt
 from tail_torch.game import Anchor, Game
-from tail_torch.models.adaptive import AdaptiveBox, AdaptiveSimplex, OptimisticRMS
+from tail_torch.models.adaptive import AdaptiveBox, AdaptiveFree, AdaptiveSimplex, OptimisticRMS
 from tail_torch.planning import occupancy
 from tail_torch.solvers import Gradient, LinearProgram
 
@@ -48,7 +48,7 @@ def test_an_absorbing_state_keeps_its_one_action(model, dtype):
     demos = task.demonstrate(6, noise=0.5)
     assert task.space.absorbing and (demos.states == task.space.states - 1).any()
     clone = task.space.normalise(demos.counts())
-    anchor = Anchor(clone, torch.full_like(clone[..., :1], 0.7), 0.2 * (1 - clone))
+    anchor = Anchor(clone, torch.full_like(clone[..., :1], 0.7))
     game = Game(task.dynamics, demos.frequencies(), anchor)
     result = solve(Gradient(reward=model, policy=model), game, task)
     assert result.policy.dtype == dtype and (result.policy[:, :, -1, 1:] == 0).all()
@@ -93,6 +93,7 @@ def test_the_optimizers_take_the_steps_that_they_state():
     # Rates 0.1/3 and 0.1/5, since the gradient changes by 3 and then 4; the last step counts twice.
     reached = steps(AdaptiveBox, [0, 0, 0.9], [[3, 3e-6, 3], [7, 7e-6, 7]], lr=0.1, maximize=True)
     assert_close(reached, [0.38, 0.38, 1])
+    assert_close(steps(AdaptiveFree, [-0.9], [[3], [7]], lr=0.1), [-1.28])
     assert_close(steps(AdaptiveSimplex, [0.5, 0.5], [[4, 2]], lr=0.1), [0.45, 0.55])
     # u is 1 and then 7/5.
     assert_close(steps(OptimisticRMS, [0], [[1], [7]], lr=0.1), [-0.38], atol=1e-7)

@@ -12,6 +12,7 @@ from torch import nn
 
 import tail_torch as tt
 from tail_torch.ensemble import Ensemble, estimator_for
+from tail_torch.errors import InputError
 from tail_torch.estimators import Frequencies, TransitionAware
 from tail_torch.models.features import encode_states
 from tail_torch.models.links import IntoBox
@@ -95,6 +96,11 @@ def test_what_cannot_work_is_refused(train):
     train(f"{job} {large} reward=linear").assert_refused("features", "3,000")
     train(f"{job} policy=mlp policy._target_=torch.nn.Linear").assert_refused("policy", "hidden")
     train(f"{job} reward=linear reward._target_=torch.nn.Identity").assert_refused("must map")
+    train(f"{job} reward=linear reward._target_=operator.add").assert_refused("nn.Module")
+    game, _, _, task = random_game()
+    frozen = Gradient(policy=lambda *sizes: nn.Linear(*sizes).requires_grad_(False))
+    with pytest.raises(InputError, match="parameters to learn"):
+        solve(frozen, game, task)
 
 
 def test_only_a_deep_policy_turns_the_published_estimator_into_an_ensemble():
@@ -135,18 +141,36 @@ def test_the_ensemble_knows_the_states_between_those_that_it_saw():
 
 
 def test_guesses_that_are_sure_and_wrong_are_held_to_the_stated_bound():
-    """The expert is a coin for each state, so about half of all guesses are wrong."""
-    task = line(np.random.default_rng(0).integers(2, size=200), range(12))
-    demos, propagate = task.demonstrate(40), partial(occupancy, task.dynamics)
-    tuning = replace(Ensemble.tuning, policy_rate=0.05)
-    ensemble = Ensemble(SMALL, members=1, agreement=0.6, updates=30, tuning=tuning)
-    unchecked = ensemble.clone(demos.split(task.streams("e"), 20)[0], task.streams("e"))
-    checked, _ = ensemble.estimate(demos, propagate, task.streams("e"))
+    """The bound is a mean over D2, so take that mean exactly: leave each of n + 1 out in turn."""
+    task = line(np.random.default_rng(0).integers(2, size=200))  # Half of all guesses are wrong.
+    first, others = task.demonstrate(40).split(task.streams("split"), 20)
+    ensemble = Ensemble(SMALL, members=1, agreement=0.6, updates=30, rate=0.05)
 
-    def wrong(clone):
-        return (propagate(clone) * (1 - task.expert)).sum() / task.space.batch
+    def wrong(witnesses):
+        clone = replace(ensemble, witnesses=witnesses).clone(first, task.streams("e"))
+        return others.look_up_cells((clone * (1 - task.expert)).sum(-1, True)).flatten()
 
-    assert wrong(checked) <= 1 / 21 and wrong(unchecked) > 0.2
+    everyone = torch.arange(len(others))
+    met = [wrong(others.select(everyone[None, everyone != out]))[out] for out in everyone]
+    assert sum(met) == 1 and wrong(None).sum() > 4
+
+
+def test_the_estimate_keeps_no_guess_that_a_demonstration_refutes():
+    task = line(np.random.default_rng(0).integers(2, size=200))
+    demos = task.demonstrate(40)
+    ensemble = Ensemble(SMALL, members=1, agreement=0.6, updates=30, rate=0.05)
+    clone, _ = ensemble.estimate(demos, partial(occupancy, task.dynamics), task.streams("e"))
+    assert demos.look_up_cells((clone * (1 - task.expert)).sum(-1, True)).sum() == 0
+
+
+def test_each_step_of_the_estimate_has_the_mass_of_a_distribution():
+    task, _ = Random().build([0, 1])
+    given = task.demonstrate(5), partial(occupancy, task.dynamics)
+    published = TransitionAware()(*given, task.streams("e"))
+    mass = published.sum((2, 3), True)
+    assert (mass - 1).abs().max() > 0.1
+    silent = Ensemble(SMALL, members=1, agreement=1, updates=1)
+    assert_close(silent(*given, task.streams("e")), published / mass)
 
 
 def test_one_demonstration_gives_its_own_frequencies():

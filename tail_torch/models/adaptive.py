@@ -32,6 +32,13 @@ class _Adaptive(ProjectedGradient):
         return surprise.add(rounding**2).rsqrt_().mul_(group["lr"])
 
 
+class AdaptiveFree(_Adaptive):
+    """Without bounds, with a step size for each entry."""
+
+    def project(self, point: Tensor, group: dict[str, Any]) -> Tensor:
+        return point
+
+
 class AdaptiveBox(_Adaptive, BoxGradient):
     """Within [−1, 1], with a step size for each entry."""
 
@@ -44,7 +51,11 @@ class AdaptiveSimplex(_Adaptive, SimplexGradient):
 
 
 class OptimisticRMS(ProjectedOptimizer):
-    """x ← x + lr (2 u_t − u_{t−1}), with u the gradient over its recent root mean square."""
+    """x ← x + lr (2 u_t − u_{t−1}), with u the gradient over its recent root mean square.
+
+    Its steps never shrink, which keeps a deep network learning, but keeps a linear one from
+    settling at the game's solution.
+    """
 
     def __init__(self, params: Iterable[Tensor], lr: float, maximize: bool = False):
         super().__init__(params, maximize, lr=lr)

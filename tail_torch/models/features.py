@@ -5,10 +5,14 @@ import math
 import torch
 from torch import Tensor
 
-from tail_torch.errors import require
+from tail_torch.errors import require, require_count
 from tail_torch.space import Space
 
 MAX_ONE_HOT = 2000
+
+
+def require_octaves(octaves: int) -> None:
+    require_count("octaves", octaves, least=0, most=20)
 
 
 def encode_states(space: Space, octaves: int) -> list[Tensor]:

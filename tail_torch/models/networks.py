@@ -32,7 +32,12 @@ def build_network(
     """Initialise a network from `stream`, and leave torch's global generator as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(stream.integers(2**63)))
-        return factory(inputs, outputs)
+        network = factory(inputs, outputs)
+    require(
+        isinstance(network, nn.Module),
+        f"a network must be a torch.nn.Module, not {type(network).__name__}",
+    )
+    return network
 
 
 def require_factory(name: str, factory: NetworkFactory | None) -> None:

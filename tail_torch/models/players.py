@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from tail_torch.game import Game
-from tail_torch.models.adaptive import AdaptiveBox, AdaptiveSimplex, OptimisticRMS
+from tail_torch.models.adaptive import AdaptiveBox, AdaptiveFree, AdaptiveSimplex, OptimisticRMS
 from tail_torch.models.links import IntoBox, IntoSimplex
 from tail_torch.models.networks import NetworkFactory
 from tail_torch.models.tables import NetworkTable, Table
@@ -26,15 +26,19 @@ class Tuning:
 
 
 TABLE = Tuning(reward_rate=1.5, policy_rate=1)
-LINEAR = Tuning(reward_rate=0.05, policy_rate=0.1)
-DEEP = Tuning(reward_rate=3e-4, policy_rate=3e-3, step_weight=0.03, octaves=3)
+LINEAR = Tuning(reward_rate=1, policy_rate=3)
+DEEP = Tuning(reward_rate=3e-4, policy_rate=1e-2, step_weight=0.03, octaves=3)
+
+
+def is_deep(factory: NetworkFactory | None) -> bool:
+    """Any network but `nn.Linear` counts as deep."""
+    return factory is not None and getattr(factory, "func", factory) is not nn.Linear
 
 
 def default_tuning(factory: NetworkFactory | None) -> Tuning:
-    """What suits a kind of model. Any network but `nn.Linear` counts as deep."""
     if factory is None:
         return TABLE
-    return LINEAR if getattr(factory, "func", factory) is nn.Linear else DEEP
+    return DEEP if is_deep(factory) else LINEAR
 
 
 def reward_player(
@@ -47,7 +51,7 @@ def reward_player(
     network = NetworkTable(
         game.space, factory, tuning.octaves, streams, IntoBox.apply, tuning.step_weight
     )
-    return network, OptimisticRMS(network.parameters(), tuning.reward_rate, maximize=True)
+    return network, _optimizer(factory)(network.parameters(), tuning.reward_rate, maximize=True)
 
 
 def policy_player(
@@ -57,10 +61,15 @@ def policy_player(
     if factory is None:
         table = Table(game.space.table(game.start))
         return table, AdaptiveSimplex(table.parameters(), tuning.policy_rate)
+    # The floor leaves an action that the start never takes within the network's reach.
     start = game.space.table(game.start).clamp_min_(0.01).log_()
 
     def link(logits: Tensor) -> Tensor:
         return IntoSimplex.apply(logits + start)
 
     network = NetworkTable(game.space, factory, tuning.octaves, streams, link)
-    return network, OptimisticRMS(network.parameters(), tuning.policy_rate)
+    return network, _optimizer(factory)(network.parameters(), tuning.policy_rate)
+
+
+def _optimizer(factory: NetworkFactory) -> type[OptimisticRMS | AdaptiveFree]:
+    return OptimisticRMS if is_deep(factory) else AdaptiveFree

@@ -30,21 +30,26 @@ class StateNetworks(nn.Module):
         self, space: Space, factory: NetworkFactory, outputs: int, octaves: int, streams: Streams
     ):
         super().__init__()
-        self.inputs, self.shape = encode_states(space, octaves), (space.states, outputs)
+        self.inputs = encode_states(space, octaves)
         self.networks = nn.ModuleList(
             build_network(factory, inputs.shape[1], outputs, stream)
             for inputs, stream in zip(self.inputs, streams.generators, strict=True)
         )
         # Dropout would draw on the global generator, which no seed and no checkpoint controls.
         self.to(space.device, space.dtype).eval()
+        sample, wanted = self.networks[0](self.inputs[0]), [space.states, outputs]
+        found = list(sample.shape) if isinstance(sample, Tensor) else type(sample).__name__
+        require(
+            found == wanted,
+            f"a network must map {list(self.inputs[0].shape)} to {wanted}, not to {found}",
+        )
+        require(
+            any(parameter.requires_grad for parameter in self.parameters()),
+            "a network must have parameters to learn",
+        )
 
     def forward(self) -> Tensor:
         rows = [network(inputs) for network, inputs in zip(self.networks, self.inputs, strict=True)]
-        require(
-            rows[0].shape == self.shape,
-            f"a network must map {list(self.inputs[0].shape)} to {list(self.shape)}, "
-            f"not to {list(rows[0].shape)}",
-        )
         return torch.stack(rows)
 
 

@@ -6,8 +6,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from tail_torch.errors import require_count, require_number
+from tail_torch.errors import require_number
 from tail_torch.game import Game
+from tail_torch.models.features import require_octaves
 from tail_torch.models.networks import NetworkFactory, require_factory
 from tail_torch.models.players import Tuning, default_tuning, policy_player, reward_player
 from tail_torch.monitor import Monitor
@@ -28,7 +29,6 @@ class Gradient(Solver):
     after those are the fields of `Tuning`; left out, each takes the value that suits the model.
     """
 
-    iterations: int = 1000
     tolerance: float = 1e-3
     reward: NetworkFactory | None = None
     policy: NetworkFactory | None = None
@@ -44,7 +44,7 @@ class Gradient(Solver):
         settings = self.tuning(None)
         for name in ("reward_rate", "policy_rate", "step_weight"):
             require_number(name, getattr(settings, name))
-        require_count("octaves", settings.octaves, least=0, most=20)
+        require_octaves(settings.octaves)
 
     def tuning(self, model: NetworkFactory | None) -> Tuning:
         given = {field.name: getattr(self, field.name) for field in fields(Tuning)}
@@ -57,7 +57,9 @@ class Gradient(Solver):
         policy, descent = policy_player(game, self.policy, self.tuning(self.policy), streams)
         tremble = space.empty(1).fill_(TREMBLE / space.horizon)
         if space.absorbing:
-            tremble[:, :, -1] = 1  # Its one action, whatever the policy says.
+            # Its one action, whatever the policy says. That also keeps the huge gradient of
+            # its missing actions from the policy.
+            tremble[:, :, -1] = 1
         referee = Referee(game, monitor, self, power=2, keep_best=True)
         for _ in referee.rounds(reward=reward, policy=policy, ascent=ascent, descent=descent):
             weights, choice = reward(), policy()
