@@ -1,4 +1,4 @@
-"""The game: max over w in [−1, 1], min over π, of ⟨w, target − d^π⟩ + ⟨cost, d^π⟩."""
+"""The game: max over w in [−1, 1], min over π, of ⟨w, target − d^π⟩."""
 
 from dataclasses import dataclass
 
@@ -19,8 +19,6 @@ class Anchor:
     policy: Tensor
     freedom: Tensor
     """[B, H, S, 1], from 0 to 1."""
-    cost: Tensor | None = None
-    """A table, paid for each unit of occupancy."""
 
     @classmethod
     def copying(cls, space: Space, counts: Tensor) -> "Anchor":
@@ -37,49 +35,40 @@ class Anchor:
 
 
 class Game:
-    """Its value is the least ‖target − d^π‖₁ + ⟨cost, d^π⟩; without an anchor, nothing costs."""
+    """Its value is the least ‖target − d^π‖₁ over the policies that the anchor, if any, allows."""
 
     def __init__(self, dynamics: Dynamics, target: Tensor, anchor: Anchor | None = None):
         self.dynamics, self.target, self.anchor = dynamics, target, anchor
         self.space = dynamics.space
         self.start = self.space.uniform if anchor is None else anchor.policy
         """Where the policy starts, and what it keeps in cells that it never reaches."""
-        self.cost = None if anchor is None else anchor.cost
 
     def occupancy(self, choice: Tensor) -> Tensor:
         policy = choice if self.anchor is None else self.anchor.mix(choice)
         return planning.occupancy(self.dynamics, policy)
 
     def objective(self, reward: Tensor, occupancy: Tensor) -> Tensor:
-        return self._with_cost(objective(reward, self.target, occupancy), occupancy)
+        return objective(reward, self.target, occupancy)
 
     def backward(self, reward: Tensor, backup: Backup) -> tuple[Tensor, Tensor]:
         """The backward recursion as the policy player sees it."""
-        return planning.backward(
-            self.dynamics,
-            reward.detach() if self.cost is None else reward.detach() - self.cost,
-            backup if self.anchor is None else self.anchor.restrict(backup),
-        )
+        if self.anchor is not None:
+            backup = self.anchor.restrict(backup)
+        return planning.backward(self.dynamics, reward.detach(), backup)
 
     def best_response(self, reward: Tensor) -> Tensor:
         q, values = self.backward(reward, planning.maximising)
         return planning.greedy(q, values if self.anchor is None else q.amax(-1, True))
 
     def upper_bound(self, occupancy: Tensor) -> Tensor:
-        """On the game's value, from any policy's occupancy: ‖target − d‖₁ + ⟨cost, d⟩."""
-        return self._with_cost(self.distance(occupancy), occupancy)
+        """On the game's value, from any policy's occupancy: ‖target − d‖₁."""
+        return total((self.target - occupancy).abs_())
 
     def lower_bound(self, reward: Tensor) -> Tensor:
-        """On the game's value, from any w in the box: ⟨w, target⟩ − V*(w − cost)."""
+        """On the game's value, from any w in the box: ⟨w, target⟩ − V*(w)."""
         _, values = self.backward(reward, planning.maximising)
         return inner(reward, self.target) - planning.start_value(self.dynamics, values)
-
-    def distance(self, occupancy: Tensor) -> Tensor:
-        return total((self.target - occupancy).abs_())
 
     def policy(self, occupancy: Tensor) -> Tensor:
         """The policy that has this occupancy."""
         return self.space.normalise(occupancy, self.start)
-
-    def _with_cost(self, value: Tensor, occupancy: Tensor) -> Tensor:
-        return value if self.cost is None else value + inner(self.cost, occupancy)

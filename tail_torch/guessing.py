@@ -1,6 +1,6 @@
-"""The validated step: a policy for every cell, from clues that held-out demonstrations weigh."""
+"""The validated guess: a policy for every cell, from clues that held-out demonstrations weigh."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -35,15 +35,13 @@ Models = Callable[[Trajectories | None], Dynamics]
 
 @dataclass(frozen=True)
 class _Scored:
-    """A held-out sample, with what the fold's training part says about its decisions."""
+    """Held-out decisions, with what their fold's training part says about them."""
 
     sample: Sample
     familiar: Tensor
     """[B, N]"""
     clues: Tensor
     """[B, N, A, F]"""
-    shared: Tensor | None = None
-    """[B, N, A, λ] the shared counts."""
 
 
 @dataclass(frozen=True)
@@ -57,49 +55,49 @@ class ValidatedGuess:
     clues: Sequence[str] = tuple(CLUES)
 
     def __post_init__(self) -> None:
-        require(not isinstance(self.clues, str), f"clues must be a list, not {self.clues!r}")
+        is_list = isinstance(self.clues, Sequence) and not isinstance(self.clues, str)
+        require(is_list, f"clues must be a list, not {self.clues!r}")
         for name in self.clues:
             require_choice("clues", name, CLUES)
+        require(self._usable(), "clues must name one that this setting of share_steps can use")
 
-    def __call__(
-        self,
-        demos: Trajectories,
-        models: Models,
-        streams: Streams,
-    ) -> Anchor:
-        """The policy. It is free to change in unseen cells, and in all if the expert is stochastic."""
-        counts, endings = demos.counts(), demos.endings()
-        stochastic = (_disagreement(counts) / PLAINLY_STOCHASTIC).clamp_max(1)
-        clues = [CLUES[name] for name in self.clues]
-        clues = [clue for clue in clues if self.share_steps or not clue.borrows_steps]
-        decays = DECAYS if self.share_steps else DECAYS[:1]
+    def __call__(self, demos: Trajectories, models: Models, streams: Streams) -> Anchor:
+        """The policy: free to change in unseen cells, and in all if the expert is stochastic."""
+        counts, endings, clues = demos.counts(), demos.endings(), self._usable()
+        stochastic = (_disagreement(counts) / PLAINLY_STOCHASTIC).clamp_max(1).view(-1, 1, 1, 1)
+        smooths, decays = bool(stochastic.any()), DECAYS if self.share_steps else DECAYS[:1]
 
-        new, every = [], []
+        unseen, every, shared = [], [], []
         for fold in validation_folds(demos, counts, streams):
-            training = Evidence(
+            evidence = Evidence(
                 models(fold.held), fold.counts, endings - fold.held.endings(), self.share_steps
             )
-            samples = [fold.new]
-            if stochastic.any():
-                samples.append(Sample.of(fold.held, fold.held.decided))
-            scored = _score(training, clues, samples, decays)
-            new.append(scored[0])
-            every += scored[1:]
+            samples = [fold.new, Sample.of(fold.held, fold.held.decided)][: 1 + smooths]
+            scored = _score(evidence, clues, samples)
+            unseen.append(scored[0])
+            if smooths:
+                every.append(scored[1])
+                shared += _gather((share(fold.counts, decay) for decay in decays), samples[1:])
 
         evidence = Evidence(models(None), counts, endings, self.share_steps)
-        theta = _weigh(new, clues)
+        theta = _weigh(unseen, clues)
         scores = demos.space.zeros()
         for clue, weights in zip(clues, theta.unbind(-1), strict=True):
             strange, familiar = weights.view(2, -1, 1, 1, 1)
             scores.addcmul_(clue.table(evidence), torch.lerp(strange, familiar, evidence.familiar))
         scores[:, :, demos.space.own_states :, 1:] = FORBIDDEN
 
-        policy = _decide(evidence, scores)
-        if every:
-            decay, pseudo_count = _choose_smoothing(every, theta, decays)
-            weights = share(counts, decay[..., 0]).addcmul_(scores.softmax(-1), pseudo_count)
-            policy.lerp_(demos.space.normalise(weights), stochastic.view(-1, 1, 1, 1))
-        return Anchor(policy, 1 - evidence.seen * (1 - stochastic.view(-1, 1, 1, 1)))
+        chances = _softmax(scores)
+        policy = _decide(evidence, scores, chances)
+        if smooths:
+            decay, pseudo_count = _choose_smoothing(every, shared, theta, decays)
+            weights = share(counts, decay[..., 0]).addcmul_(chances, pseudo_count)
+            policy.lerp_(demos.space.normalise(weights), stochastic)
+        return Anchor(policy, 1 - evidence.seen * (1 - stochastic))
+
+    def _usable(self) -> list[Clue]:
+        named = (CLUES[name] for name in self.clues)
+        return [clue for clue in named if self.share_steps or not clue.borrows_steps]
 
 
 def _disagreement(counts: Tensor) -> Tensor:
@@ -110,18 +108,17 @@ def _disagreement(counts: Tensor) -> Tensor:
     return total(differing / visits.clamp_min(1)) / total(repeats).clamp_min(1)
 
 
-def _score(evidence: Evidence, clues: list[Clue], samples: list[Sample], decays) -> list[_Scored]:
-    def gathered(tables, samples):
-        rows = [[sample.rows(table) for sample in samples] for table in tables]
-        return [torch.stack(each, -1) for each in zip(*rows, strict=True)]
+def _gather(tables: Iterable[Tensor], samples: list[Sample]) -> list[Tensor]:
+    """For each sample, its rows of K tables as [B, N, A, K]. Only one table is held at a time."""
+    rows = [[sample.rows(table) for sample in samples] for table in tables]
+    return [torch.stack(each, -1) for each in zip(*rows, strict=True)]
 
-    values = gathered((clue.table(evidence) for clue in clues), samples)
-    shared = [None]
-    if len(samples) > 1:
-        shared += gathered((share(evidence.counts, decay) for decay in decays), samples[1:])
+
+def _score(evidence: Evidence, clues: list[Clue], samples: list[Sample]) -> list[_Scored]:
+    gathered = _gather((clue.table(evidence) for clue in clues), samples)
     return [
-        _Scored(sample, sample.rows(evidence.familiar)[..., 0], *rest)
-        for sample, *rest in zip(samples, values, shared, strict=True)
+        _Scored(sample, sample.rows(evidence.familiar)[..., 0], values)
+        for sample, values in zip(samples, gathered, strict=True)
     ]
 
 
@@ -130,15 +127,11 @@ def _weigh(folds: list[_Scored], clues: list[Clue]) -> Tensor:
     values = torch.cat([fold.clues for fold in folds], 1)
     actions = torch.cat([fold.sample.actions for fold in folds], 1)
     familiar = torch.cat([fold.familiar for fold in folds], 1)
-    weights = torch.cat([_novelty(fold.sample, values.shape[2]) for fold in folds], 1).to(
-        values.dtype
-    )
+    weights = torch.cat([_novelty(fold.sample, values.shape[2]) for fold in folds], 1).to(values)
     prior = values.new_tensor([clue.prior for clue in clues])
+    groups = 1 - familiar, familiar
     return torch.stack(
-        [
-            fit_logit(values, actions, weights * group, prior, PRIOR_SPREAD)
-            for group in (1 - familiar, familiar)
-        ]
+        [fit_logit(values, actions, weights * group, prior, PRIOR_SPREAD) for group in groups]
     )
 
 
@@ -150,31 +143,41 @@ def _novelty(sample: Sample, actions: int) -> Tensor:
     return sample.valid / repeats.double().sqrt()
 
 
-def _decide(evidence: Evidence, scores: Tensor) -> Tensor:
+def _softmax(scores: Tensor) -> Tensor:
+    """Over actions, in the table's memory order."""
+    return scores.permute(1, 0, 3, 2).softmax(2).permute(1, 0, 3, 2)
+
+
+def _decide(evidence: Evidence, scores: Tensor, chances: Tensor) -> Tensor:
     """Copy seen cells. Elsewhere plan, trading the scores against steps in unvisited states.
 
-    A guess that is likely in each cell can still be ruinous if it never leads back.
+    A guess that is likely in each cell can still be ruinous if it never leads back. Where the
+    model cannot tell what leads back, the policy draws from `chances`, and so tries everything.
     """
-    anchor = Anchor(evidence.clone, 1 - evidence.seen)
+    anchor, visited = Anchor(evidence.clone, 1 - evidence.seen), evidence.seen.amax(1, True)
     reward = (scores - scores.amax(-1, True)).mul_(anchor.freedom)
-    reward += STRAYING * (evidence.seen.amax(1, True) - 1)
+    reward += STRAYING * (visited - 1)
     q, _ = backward(evidence.dynamics, reward, anchor.restrict(maximising))
     near_best = q.sub_(q.amax(-1, True)).add_(HEDGE).clamp_min_(0)
-    return anchor.mix(evidence.dynamics.space.normalise(near_best))
+    planned = evidence.dynamics.space.normalise(near_best)
+    return anchor.mix(planned.lerp_(chances, (1 - visited) * (1 - evidence.dynamics.is_charted())))
 
 
-def _choose_smoothing(folds: list[_Scored], theta: Tensor, decays: Sequence[float]) -> Tensor:
-    """The (λ, α) of π ∝ shared counts + α softmax(L) that is likeliest on held-out decisions."""
+def _choose_smoothing(
+    folds: list[_Scored], shared: list[Tensor], theta: Tensor, decays: Sequence[float]
+) -> Tensor:
+    """The (λ, α) of π ∝ shared counts + α softmax(L) that is likeliest on held-out decisions.
+
+    `shared` has each fold's counts for every λ, as [B, N, A, λ]. The result is [2, B, 1, 1, 1].
+    """
     choices = list(product(range(len(decays)), PSEUDO_COUNTS))
     likelihood = theta.new_zeros(len(choices), theta.shape[1])
-    for fold in folds:
-        weights = torch.lerp(*theta[:, :, None], fold.familiar[..., None])
+    for fold, counts in zip(folds, shared, strict=True):
+        weights = torch.lerp(theta[0, :, None], theta[1, :, None], fold.familiar[..., None])
         guess = fold.sample.chosen((fold.clues * weights[:, :, None]).sum(-1).softmax(-1))
         for score, (decay, pseudo_count) in zip(likelihood, choices, strict=True):
-            counts = fold.shared[..., decay]
-            chance = (fold.sample.chosen(counts) + pseudo_count * guess) / (
-                counts.sum(-1) + pseudo_count
-            )
+            votes = fold.sample.chosen(counts[..., decay]) + pseudo_count * guess
+            chance = votes / (counts[..., decay].sum(-1) + pseudo_count)
             score += (chance.log() * fold.sample.valid).sum(1)
     values = theta.new_tensor([(decays[decay], pseudo_count) for decay, pseudo_count in choices])
     return values[likelihood.argmax(0)].T.reshape(2, -1, 1, 1, 1)

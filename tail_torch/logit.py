@@ -9,7 +9,7 @@ NEWTON_STEPS = 15
 def fit_logit(
     clues: Tensor, actions: Tensor, weights: Tensor, prior: Tensor, spread: float
 ) -> Tensor:
-    """The θ ≥ 0 [B, F] that maximises Σ_n weight_n log softmax(clues_n θ)[a_n] − ‖θ − prior‖² / 2σ².
+    """The θ ≥ 0 [B, F] with the most Σ_n weight_n log softmax(clues_n θ)[a_n] − ‖θ − prior‖² / 2σ².
 
     `clues` is [B, N, A, F], `actions` and `weights` are [B, N], and σ is `spread`.
     """

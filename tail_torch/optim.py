@@ -170,7 +170,7 @@ class BoxRegretMatching(ProjectedOptimizer):
             _predict(self._memory(parameter, name), torch.rsub(parameter, choice).mul_(gain))
             for name, choice in (("high", 1), ("low", -1))
         )
-        match_regrets(parameter, high - low, high.add_(low))
+        match_regrets(parameter, high.sub_(low), low.mul_(2).add_(high))
 
 
 class SimplexRegretMatching(ProjectedOptimizer):

@@ -4,7 +4,7 @@ import ctypes
 import gc
 import platform
 
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
+M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_MAX = 1, -1, -4  # From glibc's malloc.h.
 
 
 def tune_process() -> None:
@@ -15,3 +15,4 @@ def tune_process() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_MAX, 0)
         mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+        mallopt(M_MXFAST, 0)  # Scraps that are never merged would pin the holes between tables.

@@ -88,7 +88,7 @@ class Space:
         return (weights / (mass + unweighted)).addcmul_(fallback, unweighted.to(self.dtype))
 
     def index(self, states: Tensor, actions: Tensor, pooled: bool = False) -> Tensor:
-        """Where the pairs [B, m, H] lie in `flatten(table)`; if `pooled`, in a table of one step."""
+        """Where the pairs [B, m, H] lie in `flatten(table)`; if `pooled`, in a one-step table."""
         block = self.actions * self.states
         seeds = torch.arange(self.batch, dtype=torch.int32, device=self.device).view(-1, 1, 1)
         steps = torch.arange(states.shape[-1], dtype=torch.int32, device=self.device)

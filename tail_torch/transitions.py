@@ -24,7 +24,7 @@ class Transitions(ABC):
         """How many steps have probabilities of their own: 1 if stationary, else H."""
 
     def vectors(self, table: Tensor) -> tuple[Tensor, ...]:
-        """Views of a table's steps, shaped for the two products: a view costs as much as a product."""
+        """A table's steps, shaped for the two products at once: a view costs as much as one."""
         return flatten(table).view(table.shape[1], *self._vector).unbind()
 
     @abstractmethod
@@ -150,3 +150,10 @@ class Dynamics:
     def __init__(self, initial: Tensor, transitions: Transitions):
         self.initial, self.transitions = initial, transitions
         self.space = transitions.space
+
+    def is_charted(self) -> Tensor:
+        """[B, 1 or H, S, 1], 1 where some action leads somewhere: in a learned model, was tried."""
+        onward, ones = self.space.zeros(self.transitions.steps), torch.ones_like(self.initial)
+        for step, vector in enumerate(self.transitions.vectors(onward)):
+            self.transitions.add_expectation(step, vector, ones)
+        return onward.amax(-1, True).sign_()

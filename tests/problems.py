@@ -24,6 +24,8 @@ ALGORITHMS = {
     "mce_irl": tt.MCEIRL(iterations=12),
     "mbtail": tt.MBTAIL(iterations=12, episodes=15),
     "oal": tt.OAL(episodes=12),
+    "tail_plus": tt.TAILPlus(iterations=12, margin=0.5),
+    "mbtail_plus": tt.MBTAILPlus(iterations=12, episodes=15, replans=3),
 }
 """Every tabular learner and solver, cut short."""
 
@@ -64,7 +66,7 @@ class Random:
 
 
 def table(task, values):
-    return task.space.table(torch.tensor(np.array(values)))
+    return task.space.table(torch.tensor(np.asarray(values)))
 
 
 def random_policy(task, seed=0):

@@ -63,8 +63,8 @@ class Problem:
         q = self.action_values(reward, lambda h, q: q.max(-1))
         return np.eye(self.shape[-1])[(q >= q.max(-1, keepdims=True) - 1e-12).argmax(-1)]
 
-    def least_distance(self, target, cost=0, least_share=0):
-        """min ‖target − d‖₁ + ⟨cost, d⟩ over occupancies whose policy is at least `least_share`."""
+    def least_distance(self, target, least_share=0):
+        """min ‖target − d‖₁ over occupancies whose policy is at least `least_share`."""
         horizon, states, _ = self.shape
         size = target.size
         unit = np.eye(size).reshape(*self.shape, size)
@@ -73,7 +73,7 @@ class Problem:
         shares = np.broadcast_to(least_share, self.shape)[..., None] * unit.sum(2, keepdims=True)
         eye, zeros = np.eye(size), np.zeros((size, size))
         solved = linprog(
-            np.append(np.broadcast_to(cost, self.shape), np.ones(size)),
+            np.append(np.zeros(size), np.ones(size)),
             np.block([[eye, -eye], [-eye, -eye], [(shares - unit).reshape(size, size), zeros]]),
             np.concatenate([target.ravel(), -target.ravel(), np.zeros(size)]),
             np.hstack([flow.reshape(-1, size), zeros[: horizon * states]]),

@@ -56,8 +56,8 @@ def test_float32_stays_float32_and_near_float64(algorithm):
     single, double = (Random().build(dtype=dtype)[0] for dtype in (torch.float32, torch.float64))
     fits = [tt.fit(task, task.demonstrate(6), algorithm) for task in (single, double)]
     assert fits[0].policy.probabilities.dtype == np.float32
-    # GTAL's weights soon differ by less than float32 can tell, so it breaks other ties.
-    accuracy = 0.05 if isinstance(algorithm, tt.GTAL) else 1e-3
+    # These act on differences that are smaller than float32 can tell, so it breaks other ties.
+    accuracy = 0.05 if isinstance(algorithm, tt.GTAL | tt.TAILPlus | tt.MBTAILPlus) else 1e-3
     assert_close(*([run["value"] for run in fit.runs] for fit in fits), atol=accuracy)
 
 
@@ -95,8 +95,9 @@ def test_one_demonstration_and_one_step_action_or_state(algorithm, environment):
         tt.MCEIRL(iterations=2, step_size=1e12),
         tt.OAL(episodes=2),
         tt.MBTAIL(episodes=2, iterations=1),
+        tt.TAILPlus(iterations=2, margin=0),
     ],
-    ids=["tail", "gtal", "gradient", "mce_irl", "oal", "mbtail"],
+    ids=["tail", "gtal", "gradient", "mce_irl", "oal", "mbtail", "tail_plus"],
 )
 def test_an_absorbing_state_a_long_horizon_and_huge_steps_give_no_nan(algorithm):
     ending = [[[0.999, 0.001], [0.5, 0.5]], [[0, 1], [0, 1]]]
@@ -107,7 +108,7 @@ def test_an_absorbing_state_a_long_horizon_and_huge_steps_give_no_nan(algorithm)
     assert np.isfinite(list(fit.runs[0].values())).all()
 
 
-@pytest.mark.parametrize("name", ["mbtail", "oal", "gtal-demos", "bc"])
+@pytest.mark.parametrize("name", ["mbtail", "mbtail_plus", "oal", "gtal-demos", "bc"])
 def test_learners_without_known_transitions_never_use_them(name):
     task, _ = Random().build()
     demos, blind = task.demonstrate(6), tt.Task(task.space, task.seeds, player=task.player)

@@ -8,7 +8,8 @@ import torch
 from problems import Random, assert_close, listed, trajectories
 
 import tail_torch as tt
-from tail_torch.estimators import Frequencies, TransitionAware
+from tail_torch import estimators
+from tail_torch.estimators import CrossFitted, Frequencies, TransitionAware
 from tail_torch.planning import occupancy
 from tail_torch.randomness import Streams
 from tail_torch.trajectories import Trajectories
@@ -30,18 +31,48 @@ def test_the_estimate_equals_enumeration(count, noise):
     assert_close(estimate(task, demos), expected)
 
 
-def test_the_estimate_is_exactly_unbiased_for_a_deterministic_expert():
-    environment = Random(states=3)
+@pytest.mark.parametrize(
+    ("estimator", "environment", "count", "noise"),
+    [
+        (TransitionAware(), Random(states=3), 3, 0),
+        (CrossFitted(share_steps=False), Random(states=3), 3, 0),
+        (CrossFitted(share_steps=False), Random(horizon=2, states=3), 2, 0.4),
+        (CrossFitted(), Random(horizon=2, states=3), 2, 0.4),
+    ],
+    ids=["published", "cross_fitted", "stochastic", "stochastic_and_shared"],
+)
+def test_the_estimate_is_exactly_unbiased(estimator, environment, count, noise, monkeypatch):
+    monkeypatch.setattr(estimators, "choose_decay", lambda *_: 0.8)  # It is so for a given λ.
     problem = environment.problem(np.random.default_rng(1))
-    sets = list(itertools.product(problem.trajectories(problem.expert), repeat=3))
+    expert = (1 - noise) * problem.expert + noise * problem.uniform
+    sets = list(itertools.product(problem.trajectories(expert), repeat=count))
     chances = np.array([[chance for chance, _, _ in demos] for demos in sets]).prod(1)
     states = torch.tensor([[[*states, 0] for _, states, _ in demos] for demos in sets]).int()
     actions = torch.tensor([[actions for _, _, actions in demos] for demos in sets]).int()
-    # The batch holds every possible set of three demonstrations, all split alike.
+    # The batch holds every possible set of demonstrations, all split alike.
     task = tt.make_task(environment.draw(np.random.default_rng(1)), [0] * len(sets))
-    estimates = estimate(task, Trajectories(task.space, states, actions)).numpy()
+    estimates = estimate(task, Trajectories(task.space, states, actions), estimator).numpy()
     assert estimates.std(0).max() > 0.1
-    assert_close(np.tensordot(chances, estimates, 1), problem.enumerated_occupancy(problem.expert))
+    assert_close(np.tensordot(chances, estimates, 1), problem.enumerated_occupancy(expert))
+
+
+def test_the_cross_fitted_error_is_the_standard_error_of_the_folds():
+    task, (problem,) = Random().build([0])
+    demos, folds = task.demonstrate(4, noise=0.3), []
+    for held in zip(*listed(demos, 0), strict=True):
+        own = reference.counts(problem.shape, [held[0]], [held[1]])
+        others = reference.counts(problem.shape, *listed(demos, 0)) - own
+        clone = reference.normalised(others) * (others.sum(-1, keepdims=True) > 0)
+        reach, fold = problem.initial, np.zeros(problem.shape)
+        for h in range(len(fold)):
+            fold[h] = (reach - own[h].sum(-1))[:, None] * clone[h] + own[h]
+            reach = np.einsum("sa,sat->t", fold[h], problem.transitions[h])
+        folds.append(fold)
+    mean, error = CrossFitted(share_steps=False).with_error(
+        demos, partial(occupancy, task.dynamics), task.streams("test")
+    )
+    assert_close(mean[0], np.mean(folds, 0))
+    assert_close(error[0], np.std(folds, 0, ddof=1) / 2 + 1 / 4)
 
 
 def test_a_prefix_that_no_demonstration_holds_can_be_inside():
@@ -61,7 +92,7 @@ def test_it_has_less_error_than_frequencies_on_the_cliff():
     assert aware < plain / 2
 
 
-@pytest.mark.parametrize("estimator", [TransitionAware(), Frequencies()])
+@pytest.mark.parametrize("estimator", [TransitionAware(), Frequencies(), CrossFitted()])
 def test_one_demonstration_on_a_deterministic_chain_gives_the_truth(estimator):
     chain = np.stack([np.eye(4), np.roll(np.eye(4), 1, axis=1)], axis=1)
     task = tt.make_task(tt.MDP(chain, [1, 0, 0, 0], 3, expert=[1, 1, 0, 0]))

@@ -23,15 +23,14 @@ def random_game(per_step=False, anchored=False, absorbing=False, seeds=(0, 1, 2)
     stream, shape = np.random.default_rng(0), task.space.shape
     target = task.demonstrate(5, noise=0.3).frequencies()
     target -= table(task, 0.05 * (stream.random(shape) < 0.1))
-    anchor, cost, share = None, np.zeros(shape), np.zeros(shape)
+    anchor, share = None, np.zeros(shape)
     share[:, :, -1, 0] = absorbing
     if anchored:
         freedom = torch.tensor(stream.choice([0, 0.4, 1], (*shape[:3], 1)))
-        cost = stream.random(shape) / 2
-        anchor = Anchor(random_policy(task), freedom, table(task, cost))
+        anchor = Anchor(random_policy(task), freedom)
         share = ((1 - freedom) * anchor.policy).numpy()
     values = [
-        problem.least_distance(target[run].numpy(), cost[run], share[run])
+        problem.least_distance(target[run].numpy(), share[run])
         for run, problem in enumerate(problems)
     ]
     return Game(task.dynamics, target, anchor), problems, np.array(values), task
@@ -63,7 +62,6 @@ def test_a_solver_reaches_the_optimum_and_its_certificate_holds(solver, accuracy
     assert_close(result.estimate_distance, distance)
     if game.anchor:
         assert (policy >= ((1 - game.anchor.freedom) * game.anchor.policy).numpy() - 1e-9).all()
-        distance += (game.cost.numpy() * reached).sum((1, 2, 3))
     assert (values - 1e-8 <= distance).all() and (distance <= values + gaps + 1e-8).all()
     assert (gaps <= accuracy).all()
 

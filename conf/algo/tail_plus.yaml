@@ -10,5 +10,5 @@ algo:
   share_steps: auto # or false
   clues:
     [near_steps, far_steps, all_steps, other_states, neighbours, against_clone, against_chance, destination]
-  margin: 3.0 # Standard errors by which the estimate must differ from the guess to overrule it.
+  margin: 5.0 # Standard errors by which the estimate must differ from the guess to overrule it.
   transitions: auto # or known, demos

@@ -45,7 +45,7 @@ class MCEIRL:
                 monitor.scalars(index + 1, {"game/objective": value})
                 monitor.policy("iterations", index + 1, policy)
         monitor.picture("reward", reward.expand(demos.space.shape))
-        iterations = torch.full((demos.space.batch,), self.iterations)
+        iterations = torch.full((demos.space.batch,), self.iterations, device=demos.space.device)
         return Result(soft_optimal(world, reward.detach()), iterations)
 
 

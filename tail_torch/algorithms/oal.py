@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from torch import nn
 
@@ -46,7 +46,12 @@ class OAL:
         improvement = ExponentiatedGradient([policy], policy_rate, maximize=True)
         model, visited, current = LearnedModel(space), space.zeros(), policy.detach()
 
-        players = {"reward": reward, "policy": policy, "ascent": ascent, "improvement": improvement}
+        players: dict[str, Any] = {
+            "reward": reward,
+            "policy": policy,
+            "ascent": ascent,
+            "improvement": improvement,
+        }
         for index in monitor.loop(
             "episodes", self.episodes, world=world, model=model, visited=visited, **players
         ):

@@ -32,14 +32,14 @@ class _Plus(Adversarial):
     solver: Solver = RegretMatching()
     share_steps: Literal["auto"] | bool = "auto"
     clues: Sequence[str] = tuple(CLUES)
-    margin: float = 3.0
+    margin: float = 5.0
     """By how many standard errors the estimate must differ from the guess to overrule it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_share_steps(self.share_steps)
         require_number("margin", self.margin)
-        ValidatedGuess(clues=self.clues)
+        ValidatedGuess(bool(self.share_steps), self.clues)
 
     def guess(self, demos: Trajectories, models: Models, streams: Streams) -> Anchor:
         return ValidatedGuess(bool(self.share_steps), self.clues)(
@@ -56,6 +56,7 @@ class _Plus(Adversarial):
         )
         slack = error.mul_(self.margin).nan_to_num_(0)
         target = occupancy(dynamics, anchor.policy).clamp_(estimate - slack, slack.add_(estimate))
+        del error, slack  # The game needs the room.
         result = self.solve(Game(dynamics, target, anchor), streams, monitor)
         distance = total(occupancy(dynamics, result.policy).sub_(estimate).abs_())
         return replace(result, estimate_distance=distance)
@@ -80,7 +81,7 @@ class TAILPlus(_Plus):
 
 @dataclass(frozen=True, kw_only=True)
 class MBTAILPlus(_Plus):
-    """`TAILPlus` in a model of the demonstrations and of episodes spent where the expert would go."""
+    """`TAILPlus` in a model of the demonstrations, and of episodes where the expert would go."""
 
     episodes: int = 2000
     bonus: float | Literal["theory"] = 0.1

@@ -36,7 +36,8 @@ class BestResponse(Solver):
     def reward_player(self, space: Space) -> tuple[nn.Parameter, Optimizer]:
         wanted = f"solver.initial_reward must lie in [-1, 1] and fit {list(space.shape[1:])}"
         try:
-            reward = nn.Parameter(space.table(torch.tensor(self.initial_reward, dtype=space.dtype)))
+            given = torch.tensor(self.initial_reward, dtype=space.dtype, device=space.device)
+            reward = nn.Parameter(space.table(given))
         except (RuntimeError, TypeError, ValueError) as error:
             raise InputError(wanted) from error
         require(reward.abs().max() <= 1, wanted)

@@ -23,9 +23,9 @@ MAX_VARIABLES = 2_000_000
 
 @dataclass(frozen=True)
 class LinearProgram(Solver):
-    """min Σ d + ⟨cost, d⟩ + 2 Σ u over occupancies d and u ≥ max(target − d, 0), a seed at a time.
+    """min Σ d + 2 Σ u over occupancies d and u ≥ max(target − d, 0), a seed at a time.
 
-    That is ‖target − d‖₁ + ⟨cost, d⟩ up to a constant, with a u only where the target is positive.
+    That is ‖target − d‖₁ up to a constant, with a u only where the target is positive.
     """
 
     method: Literal["highs", "highs-ds", "highs-ipm"] = "highs"
@@ -49,17 +49,14 @@ class LinearProgram(Solver):
         # The bounds come from the recursions, so the certificate checks HiGHS too.
         policy = game.policy(solution)
         reached = occupancy(game.dynamics, policy)
-        gap = game.upper_bound(reached) - game.lower_bound(reward)
-        return Result(policy, None, game.distance(reached), gap.clamp_min(0))
+        distance = game.upper_bound(reached)
+        return Result(policy, None, distance, (distance - game.lower_bound(reward)).clamp_min(0))
 
-    def _solve(
-        self, game: Game, seed: int, entries: list[tuple[Tensor, Tensor, Tensor]]
-    ) -> tuple[Tensor, Tensor]:
-        """The optimal occupancy and reward [H, S, A] of one seed."""
+    def _solve(self, game: Game, seed: int, entries: list[tuple[Tensor, Tensor, Tensor]]) -> Tensor:
+        """The optimal occupancy and reward of one seed: [2, H, S, A]."""
         from scipy import optimize, sparse
 
         target = _flat(game.target[seed])
-        price = np.ones_like(target) + (0 if game.cost is None else _flat(game.cost[seed]))
         choices = _choices(game, seed)
         wanted = target > 0
         slack = sparse.eye_array(wanted.sum())
@@ -67,7 +64,7 @@ class LinearProgram(Solver):
         starts = np.zeros(flow.shape[0])
         starts[: game.space.states] = _flat(game.dynamics.initial[seed])
         solved = optimize.linprog(
-            np.append(price @ choices, np.full(slack.shape[0], 2)),
+            np.append(choices.sum(0), np.full(slack.shape[0], 2)),
             A_ub=-sparse.hstack([choices[wanted], slack]),
             b_ub=-target[wanted],
             A_eq=sparse.hstack([flow, sparse.csr_array((flow.shape[0], slack.shape[0]))]),
@@ -79,10 +76,8 @@ class LinearProgram(Solver):
         reward = np.full_like(target, -1)
         reward[wanted] -= solved.ineqlin.marginals
         solution = choices @ solved.x[: choices.shape[1]]
-        shape = game.space.shape[1:]
-        return torch.tensor(solution.clip(0)).view(shape), torch.tensor(reward.clip(-1, 1)).view(
-            shape
-        )
+        both = np.stack([solution.clip(0), reward.clip(-1, 1)])
+        return torch.from_numpy(both).view(2, *game.space.shape[1:])
 
 
 def _flat(table: Tensor) -> np.ndarray:

@@ -57,17 +57,17 @@ class Referee:
         self.lower = torch.zeros_like(self.upper)
         self.running = torch.ones_like(self.upper, dtype=torch.bool)
         self.rounds_played = torch.zeros_like(self.upper, dtype=torch.int64)
-        self.weight = torch.zeros((), dtype=torch.float64)
+        self.weight = torch.zeros((), dtype=torch.float64, device="cpu")
         self.round = 0
 
     def rounds(self, **state: Tensor | Stateful) -> Iterator[int]:
         """Count rounds until all seeds have stopped; `state` is the solver's, for checkpoints."""
         own = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
         for index in self.monitor.loop("iterations", self.iterations, **own, **state):
-            self.round = index + 1
-            yield self.round
             if not self.running.any():
                 return
+            self.round = index + 1
+            yield self.round
 
     @torch.no_grad()
     def record(
@@ -82,8 +82,7 @@ class Referee:
         self.rounds_played += self.running
         if lower is not None:
             self._raise_lower(lower)
-        # After the first round too, since the game may start at its solution.
-        if (self.round == 1 or self.round % CHECK_EVERY == 0) and (self.limit or self.keep_best):
+        if self.round % CHECK_EVERY == 0 and (self.limit or self.keep_best):
             self._check(reward, occupancy)
         if self.monitor.due(self.round, self.iterations):
             self.monitor.scalars(self.round, {"game/objective": objective})
@@ -110,21 +109,25 @@ class Referee:
         return Result(
             self.game.policy(occupancy),
             self.rounds_played,
-            self.game.distance(occupancy),
+            self.game.upper_bound(occupancy),
             gap,
             converged=gap <= self.limit if self.limit else None,
         )
 
-    def _check(self, reward: Tensor, occupancy: Tensor) -> None:
-        plays = [(self.mean_reward, self.mean_occupancy)]
-        if self.keep_best:
-            plays.append((reward, occupancy))
-        for candidate_reward, candidate in plays:
-            self._raise_lower(self.game.lower_bound(candidate_reward))
-            upper = self.game.upper_bound(candidate)
-            self._keep(self._replaces(upper), candidate, upper)
+    @torch.no_grad()
+    def consider(self, occupancy: Tensor) -> None:
+        """Keep `occupancy` where it improves on the one kept, and stop the seeds that are done."""
+        upper = self.game.upper_bound(occupancy)
+        self._keep(self._replaces(upper), occupancy, upper)
         if self.limit:
             self.running &= self.upper - self.lower > self.limit
+
+    def _check(self, reward: Tensor, occupancy: Tensor) -> None:
+        self._raise_lower(self.game.lower_bound(self.mean_reward))
+        if self.keep_best:
+            self._raise_lower(self.game.lower_bound(reward))
+            self.consider(occupancy)
+        self.consider(self.mean_occupancy)
 
     def _standing(self) -> tuple[Tensor, Tensor]:
         """The occupancy that would be returned now, and its duality gap. Changes nothing."""
@@ -147,6 +150,6 @@ class Referee:
         self.lower.copy_(lower.maximum(self.lower).where(self.running, self.lower))
 
     def _report(self, step: int, occupancy: Tensor, gap: Tensor) -> None:
-        distance = self.game.distance(occupancy)
+        distance = self.game.upper_bound(occupancy)
         self.monitor.scalars(step, {"game/duality_gap": gap, "game/estimate_distance": distance})
         self.monitor.policy("iterations", step, self.game.policy(occupancy))

@@ -27,8 +27,10 @@ class RegretMatching(Solver):
         descent = SimplexRegretMatching([policy])
         occupancy = game.occupancy(policy.detach())
         referee = Referee(game, monitor, self, power=2, keep_best=True)
-        players = {"reward": reward, "policy": policy, "ascent": ascent, "descent": descent}
-        for _ in referee.rounds(occupancy=occupancy, **players):
+        referee.consider(occupancy)  # An anchor can be the solution already.
+        for _ in referee.rounds(
+            occupancy=occupancy, reward=reward, policy=policy, ascent=ascent, descent=descent
+        ):
             objective = game.objective(reward, occupancy)
             ascent.zero_grad()
             objective.sum().backward()
