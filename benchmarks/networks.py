@@ -15,7 +15,7 @@ TASK = "env=gridworld demos.count=5 checkpoint_seconds=null"
 TABLES = "algo=tail"
 GRADIENT = f"{TABLES} solver=gradient"
 NETWORKS = f"{GRADIENT} reward=mlp policy=mlp"
-NO_GUESSES = "algo.estimator._target_=tail_torch.ensemble.Ensemble +algo.estimator.agreement=1"
+ENSEMBLE = "algo.estimator._target_=tail_torch.ensemble.Ensemble"
 ROWS = {
     "tables": TABLES,
     "networks": NETWORKS,
@@ -23,7 +23,8 @@ ROWS = {
     "gradient": GRADIENT,
     "reward": f"{GRADIENT} reward=mlp",
     "policy": f"{GRADIENT} policy=mlp",
-    "no_guesses": f"{NETWORKS} {NO_GUESSES}",
+    "ensemble": f"{TABLES} {ENSEMBLE}",
+    "no_guesses": f"{NETWORKS} {ENSEMBLE} +algo.estimator.agreement=1",
 }
 
 

@@ -1,4 +1,6 @@
+import importlib
 import re
+import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -33,6 +35,15 @@ class Loud(nn.Sequential):
 
     def forward(self, features):
         return 100 * super().forward(features)
+
+
+@pytest.fixture
+def brief_cloning(monkeypatch):
+    """For commands, most of whose time would go into the ensemble."""
+    member = Ensemble._member
+    monkeypatch.setattr(
+        Ensemble, "_member", lambda self, *given: member(replace(self, updates=5), *given)
+    )
 
 
 @pytest.mark.parametrize("network", [SMALL, Loud], ids=["mlp", "loud"])
@@ -72,7 +83,7 @@ def test_a_seed_gives_the_same_policy_alone_and_in_a_batch_whatever_the_global_s
 
 
 @pytest.mark.parametrize("job", ["algo=tail", "algo=mbtail algo.episodes=10 dtype=float32"])
-def test_a_run_resumes_exactly(train, job, monkeypatch):
+def test_a_run_resumes_exactly(train, job, brief_cloning, monkeypatch):
     job = f"{job} {GRID} algo.tolerance=0"
     half = train(f"{job} algo.iterations=10").result
     whole = train(f"{job} algo.iterations=20", "whole")
@@ -180,9 +191,64 @@ def test_one_demonstration_gives_its_own_frequencies():
     assert_close(estimate, demos.frequencies())
 
 
-def test_the_manual_runs():
-    manual = (Path(__file__).parents[1] / "docs/networks.md").read_text()
+def test_tail_plus_keeps_a_guess_that_networks_cannot_improve_on():
+    task = tt.make_task(tt.envs.Gridworld(3))
+    demos, solver = task.demonstrate(4), Gradient(iterations=10, reward=SMALL, policy=SMALL)
+    usual = tt.fit(task, demos, tt.TAILPlus(margin=100))
+    networks = tt.fit(task, demos, tt.TAILPlus(margin=100, solver=solver))
+    assert_close(networks.policy.probabilities, usual.policy.probabilities)
+
+
+def test_tail_plus_moves_from_its_guess_towards_the_estimate_with_a_deep_policy():
+    task = tt.make_task(tt.envs.Gridworld(3))
+    demos, solver = task.demonstrate(10, noise=0.5), Gradient(100, policy=MLP)
+    guess, played = (
+        tt.fit(task, demos, tt.TAILPlus(margin=margin, solver=solver)).runs[0]["estimate_distance"]
+        for margin in (100, 0)
+    )
+    assert played < 0.9 * guess
+
+
+def test_mbtail_learns_with_networks():
+    task = tt.make_task(tt.envs.Gridworld(3))
+    algorithm = tt.MBTAIL(episodes=100, solver=Gradient(100, reward=MLP, policy=MLP))
+    (run,) = tt.fit(task, task.demonstrate(20), algorithm).runs
+    assert run["value_gap"] < 0.1 * run["expert_value"]
+
+
+def manual(language):
+    text = (Path(__file__).parents[1] / "docs/networks.md").read_text()
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+@pytest.fixture
+def my_networks(tmp_path, monkeypatch):
+    """The manual's first block of Python, saved as it says."""
+    (tmp_path / "my_networks.py").write_text(manual("python")[0])
+    monkeypatch.syspath_prepend(tmp_path)
+    yield importlib.import_module("my_networks")
+    del sys.modules["my_networks"]
+
+
+def test_the_manuals_python_learns(my_networks):
     names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
+    exec("\n".join(manual("python")[1:]), names)
     run = names["fit"].runs[0]
     assert run["value_gap"] < 0.1 * run["expert_value"]
+
+
+def test_the_manuals_commands_run(train, my_networks, brief_cloning, monkeypatch):
+    built, build = [], my_networks.Residual.__init__
+
+    def spy(self, inputs, outputs, width=None):
+        built.append(width)
+        build(self, inputs, outputs, width)
+
+    monkeypatch.setattr(my_networks.Residual, "__init__", spy)
+    lines = "".join(manual("bash")).replace("\\\n", " ").replace("'", "")
+    jobs = re.findall(r"python train\.py (.*)", lines)
+    for number, job in enumerate(jobs):
+        small = "env.size=3 algo.iterations=2 algo.tolerance=0"
+        small += " algo.episodes=10" * ("mbtail" in job)
+        assert train(f"{job} {small}", f"run{number}").result["runs"][0]["iterations"] == 2
+    assert set(built) == {32}

@@ -61,6 +61,8 @@ class Gradient(Solver):
             # its missing actions from the policy.
             tremble[:, :, -1] = 1
         referee = Referee(game, monitor, self, power=2, keep_best=True)
+        if game.anchor is not None:  # A network only starts near it, and may never do as well.
+            referee.consider(game.occupancy(game.start))
         for _ in referee.rounds(reward=reward, policy=policy, ascent=ascent, descent=descent):
             weights, choice = reward(), policy()
             occupancy = game.occupancy(choice.lerp(space.uniform, tremble))
