@@ -1,12 +1,13 @@
 """Tasks, fitting and evaluation from Python, without Hydra and without writing files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
+from torch import Tensor
 
 from tail_torch.abstraction import Abstraction
 from tail_torch.algorithms import Algorithm, TAILPlus
@@ -91,7 +92,9 @@ def fit(
     """
     algorithm, monitor = algorithm or TAILPlus(), monitor or Monitor()
     require(demos.space == task.space, "the demonstrations were made for another task")
-    seen, group, lift, notes = task, _same, _same, []
+    seen, notes = task, []
+    group: Callable[[Trajectories], Trajectories] = _same
+    lift: Callable[[Tensor], Tensor] = _same
     if groups is not None:
         abstraction = Abstraction(groups, task)
         seen = abstraction.task(with_dynamics=algorithm.transitions in ("known", "auto"))

@@ -32,7 +32,7 @@ def read_json(path: Path) -> dict[str, Any]:
         content = json.loads(path.read_text(encoding="utf-8"))
         require_format(content["format"], path)
     except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not a file that tail-torch wrote") from error
+        raise InputError(f"{path} is not a file that tail-torch wrote: {error}") from error
     return content
 
 

@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 import tail_torch as tt
 from tail_torch.abstraction import Abstraction
-from tail_torch.io.groups import read_groups
+from tail_torch.io.groups import mapped_states, read_groups
 from tail_torch.planning import occupancy
 
 
@@ -178,3 +178,9 @@ def test_a_map_carries_a_log_alone_to_states_that_it_never_saw(train, tmp_path, 
     policy = tt.Policy.load(train("demos.path=log.csv abstraction=map.csv").folder / "policy.npz")
     assert [policy.act(state, 0) for state in names] == ["run", "fix", "fix"]
     assert policy.probabilities.shape == (1, 1, 3, 2)
+
+
+def test_a_slip_among_a_maps_numbers_does_not_become_a_state(tmp_path):
+    (tmp_path / "map.csv").write_text('state,group\n999,a\n"1,000",a\n')
+    with pytest.raises(tt.InputError, match=r"map\.csv: the state '1,000' is not a whole number"):
+        mapped_states(tmp_path / "map.csv")

@@ -36,7 +36,8 @@ def train(config: DictConfig) -> None:
         # Hydra prints this kind without a traceback, and a sweep goes on to its next job.
         raise CompactHydraException(f"Error: {error}") from None
     except KeyboardInterrupt:
-        how = "repeat the command" if "num" in job.job else f"add hydra.run.dir={folder}"
+        alone = OmegaConf.is_missing(job.job, "num")
+        how = f"add hydra.run.dir={folder}" if alone else "repeat the command"
         print(f"\nInterrupted. To go on, {how}", file=sys.stderr)
         raise SystemExit(130) from None
     print(f"{choices['algo']} on {choices['env']}. {summarise(result['runs'], result['notes'])}")

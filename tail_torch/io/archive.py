@@ -31,7 +31,8 @@ def replacing(path: Path | str) -> Iterator[Path]:
 
 
 def require_format(version: object, path: Path | str) -> None:
-    require(version == FORMAT, f"{path} has format {version}; this tail-torch reads {FORMAT}")
+    number = np.asarray(version).tolist()
+    require(number == FORMAT, f"{path} has format {number!r}; this tail-torch reads {FORMAT}")
 
 
 def save_arrays(path: Path | str, arrays: Mapping[str, Any]) -> None:

@@ -35,7 +35,8 @@ def matches(texts: pa.Array, pattern: str) -> np.ndarray:
 
 
 def trimmed(column: pa.Array) -> pa.Array:
-    return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
+    """As text without the spaces around it, and with `é` one character however it was typed."""
+    return pc.utf8_normalize(pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null("")), "NFC")
 
 
 def missing(texts: pa.Array) -> np.ndarray:
@@ -90,3 +91,11 @@ def natural_order(texts: pa.Array) -> np.ndarray:
     """Numbers by value, then names by length, so that `run9` comes before `run10`."""
     keys = {"value": numbers(texts), "length": pc.binary_length(texts), "text": texts}
     return pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy()
+
+
+def look_alikes(texts: pa.Array) -> list[str]:
+    """Different `texts` that differ only in case, Unicode form or a last `.` or `.0`, if any do."""
+    folded = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
+    _, places = distinct(pc.replace_substring_regex(folded, r"\.0?$", ""))
+    sizes = np.bincount(places)
+    return texts.filter(places == sizes.argmax()).to_pylist() if sizes.max() > 1 else []

@@ -1,7 +1,7 @@
 """A state abstraction from a file: an `.npy`, or a table `state, group` with an optional `step`."""
 
 import csv
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 
 import numpy as np
@@ -36,8 +36,15 @@ def mapped_states(path: Path | str) -> int | list[str]:
         return content.shape[-1]
     texts = cells.unguarded(cells.distinct(content["state"])[0])
     names = {meaning(name): name for name in texts.take(cells.natural_order(texts)).to_pylist()}
+    odd = [name for key, name in names.items() if not _is_whole_number(key)]
+    if 0 < len(odd) < len(names):
+        raise InputError(f"{path}: the state {odd[0]!r} is not a whole number, but others are")
     numbered = set(names) == {(number,) for number in range(len(names))}
     return len(names) if numbered else list(names.values())
+
+
+def _is_whole_number(key: Hashable) -> bool:
+    return isinstance(key, tuple) and len(key) == 1 and key[0] % 1 == 0
 
 
 def _read(path: Path | str) -> np.ndarray | Columns:

@@ -85,6 +85,12 @@ class _Log:
         order = cells.natural_order(ids)
         order = order[~blank[order]]
         require(len(order), f"{self._path} holds no episodes")
+        # With steps, an episode that a slip has split in two shows by the steps that it lacks.
+        if "step" not in self._cells and (pair := cells.look_alikes(ids.take(order))):
+            raise InputError(
+                f"{self._path}: are the episodes {pair[0]!r} and {pair[1]!r} one? "
+                "Spell them alike, or add a step column"
+            )
         self.ids = cells.unguarded(ids.take(order)).to_numpy(zero_copy_only=False)
         ranks = np.zeros(len(ids), np.int32)
         ranks[order] = np.arange(len(order))

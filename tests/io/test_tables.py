@@ -89,6 +89,11 @@ def test_names(read, listed):
     assert listed(episodes) == [(["2,5", "2,6", "1,0"], ["none", "Réparer"], UNSTATED)]
 
 
+def test_an_accent_is_the_same_in_either_unicode_form(read, listed):
+    episodes = read("episode,state,action\n\xe9,us\xe9,0\ne\u0301,use\u0301,1\n")
+    assert listed(episodes) == [(["usé", "usé"], [0, 1], UNSTATED)]
+
+
 def test_vectors(read, listed):
     episodes = read("episode;obs_1;Obs 0;action_0;action_1\n1;True;0,5;1;−2\n1;False;1e3;;\n")
     assert listed(episodes) == [([[0.5, 1], [1000, 0]], [[1, -2]], UNSTATED)]
@@ -142,6 +147,8 @@ def test_a_shuffled_log_of_many_blocks_whose_last_state_is_a_name(read):
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.replace("10,1,4", "10,1,é").encode("cp1252"), "is not UTF-8 near .*10,1,"),
         (CLEAN.replace("5,,", "é").encode("cp1252"), "is not UTF-8"),
+        ("episode,state,action\nmon,0,0\nMON,1,0\n", "are the episodes 'MON' and 'mon' one"),
+        ("episode,state,action\n7,0,0\n8,0,0\n7.0,1,0\n", "are the episodes '7' and '7.0' one"),
         (HEADER, "holds no episodes"),
         (table([",,,,"]), "holds no episodes"),
         ("", "is empty"),
