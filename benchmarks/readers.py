@@ -108,7 +108,7 @@ CASES: dict[str, tuple[str, Callable[..., None], dict[str, object]]] = {
     "npz": ("log.npz", arrays, {}),
     "imitation-npz": ("log.npz", imitation_arrays, {}),
     "imitation-folder": ("log", imitation_folder, {}),
-    "minari": ("log", minari_folder, {}),
+    # Minari pays by the episode, and takes many minutes to write 100,000 of them.
     "minari-H1000": ("log", minari_folder, {"horizon": 1000}),
 }
 
