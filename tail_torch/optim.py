@@ -12,14 +12,22 @@ from torch.optim import Optimizer
 from tail_torch.objective import total
 
 
-class ProjectedOptimizer(Optimizer):
-    """Parameters have a leading axis of seeds, which are stepped independently."""
+class _Uncompiled(Optimizer):
+    """torch hides these methods from its compiler with a wrapper that imports the compiler, which
+    takes as long as a whole run."""
 
-    # torch hides these from its compiler with a wrapper that imports the compiler, which takes
-    # as long as a whole run.
     add_param_group = unwrap(Optimizer.add_param_group)
     zero_grad = unwrap(Optimizer.zero_grad)
     state_dict = unwrap(Optimizer.state_dict)
+    load_state_dict = unwrap(Optimizer.load_state_dict)
+
+
+class Adam(_Uncompiled, torch.optim.Adam):
+    step = torch.no_grad()(unwrap(torch.optim.Adam.step))
+
+
+class ProjectedOptimizer(_Uncompiled):
+    """Parameters have a leading axis of seeds, which are stepped independently."""
 
     def __init__(self, params: Iterable[Tensor], maximize: bool, **settings: Any):
         super().__init__(params, {"maximize": maximize, **settings})
@@ -37,7 +45,7 @@ class ProjectedOptimizer(Optimizer):
                     self.update(parameter, gain, group)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        unwrap(Optimizer.load_state_dict)(self, state_dict)
+        super().load_state_dict(state_dict)
         for parameter, state in self.state.items():
             for name, value in state.items():  # Back into the parameter's memory order.
                 if value.shape == parameter.shape:

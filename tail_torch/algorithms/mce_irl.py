@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from tail_torch.errors import require_count, require_number
 from tail_torch.monitor import Monitor
 from tail_torch.objective import objective
-from tail_torch.optim import exponentiate
+from tail_torch.optim import Adam, exponentiate
 from tail_torch.planning import backward, occupancy
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
@@ -34,7 +34,7 @@ class MCEIRL:
     ) -> Result:
         target = demos.frequencies().sum(1, keepdim=True)
         reward = nn.Parameter(demos.space.zeros(steps=1))
-        optimizer = torch.optim.Adam([reward], self.step_size, maximize=True)
+        optimizer = Adam([reward], self.step_size, maximize=True)
         for index in monitor.loop("iterations", self.iterations, reward=reward, adam=optimizer):
             policy = soft_optimal(world, reward.detach())
             value = objective(reward, target, occupancy(world, policy).sum(1, keepdim=True))
