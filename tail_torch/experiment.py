@@ -19,7 +19,7 @@ from tail_torch.errors import InputError, require
 from tail_torch.io.archive import replacing
 from tail_torch.report.pictures import grid_picture
 from tail_torch.report.summary import LABELS
-from tail_torch.run_folder import RunFolder
+from tail_torch.run_folder import NOT_LEARNING, RunFolder
 from tail_torch.run_monitor import RunMonitor
 from tail_torch.settings import DemoSettings, Outcome
 from tail_torch.task import Task
@@ -132,7 +132,9 @@ def _hyperparameters(settings: dict[str, Any]) -> dict[str, Any]:
     return {
         key: value if type(value) in (int, float) else str(value)
         for key, value in settings.items()
-        if value is not None and not key.endswith(("_target_", "_partial_"))
+        if value is not None
+        and key not in NOT_LEARNING
+        and not key.endswith(("_target_", "_partial_"))
     }
 
 

@@ -13,6 +13,7 @@ from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 from tqdm import tqdm
 
+from tail_torch.errors import InputError
 from tail_torch.io.archive import load_state, save_state
 from tail_torch.monitor import Monitor, Stateful
 from tail_torch.report.pictures import table_picture, visits_picture
@@ -53,7 +54,8 @@ class RunMonitor(Monitor):
     def due(self, done: int, total: int) -> bool:
         """At 1, 3, 10, 30, … for loops that stop early, at even intervals, and at the end."""
         early = str(done).strip("0") in ("1", "3")
-        return early or done % max(total // REPORTS, 1) == 0 or done == total
+        regular = done > 0 and done % max(total // REPORTS, 1) == 0
+        return early or regular or done == total
 
     def scalars(self, step: int, values: Mapping[str, Tensor | float]) -> None:
         for name, value in values.items():
@@ -91,9 +93,14 @@ def _save(path: Path, done: int, state: Mapping[str, Tensor | Stateful]) -> None
 @torch.no_grad()
 def _restore(path: Path, state: Mapping[str, Tensor | Stateful]) -> int:
     saved = load_state(path)
-    for name, part in state.items():
-        if isinstance(part, Tensor):
-            part.copy_(saved["parts"][name])
-        else:
-            part.load_state_dict(saved["parts"][name])
+    try:
+        for name, part in state.items():
+            if isinstance(part, Tensor):
+                part.copy_(saved["parts"][name])
+            else:
+                part.load_state_dict(saved["parts"][name])
+    except (KeyError, RuntimeError) as error:
+        raise InputError(
+            f"{path} is from other code ({error!r}): delete {path.parent} to start again"
+        ) from error
     return saved["done"]

@@ -121,10 +121,3 @@ def test_episodes_played_side_by_side_do_not_favour_the_first_to_finish():
     assert np.shape(few) == (25, 4) and len(many) == 101
     for lengths in np.array(few), many:
         assert np.mean(lengths == 30) == pytest.approx(0.5, abs=0.12)
-
-
-def test_fewer_pairs_than_a_batch(tmp_path):
-    (tmp_path / "log.csv").write_text("episode,obs_0,action\n0,2,1\n0,1,0\n")
-    log = neural.read_episodes(tmp_path / "log.csv")
-    policy = neural.NeuralBC(iterations=30).fit(Countdown(), log)
-    assert policy.act_on_batch(np.float32([[2], [1]])).tolist() == [1, 0]

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 import tail_torch as tt
 from tail_torch.experiment import Experiment
+from tail_torch.io.archive import save_state
 from tail_torch.run_monitor import RunMonitor
 from tail_torch.settings import DemoSettings
 
@@ -161,3 +162,9 @@ def test_an_edited_input_is_another_run_and_stays_where_it_is(train, tmp_path):
 def test_two_runs_cannot_write_to_one_folder(tmp_path):
     with FileLock(tmp_path / ".lock"), pytest.raises(tt.InputError, match="another run"):
         run(tt.BC(), tmp_path)
+
+
+def test_a_checkpoint_of_other_code_gets_a_message(tmp_path):
+    save_state(tmp_path / "checkpoints/iterations.npz", {"done": 1, "parts": {"renamed": 0}})
+    with pytest.raises(tt.InputError, match=r"iterations\.npz is from other code.*delete"):
+        list(RunMonitor(tmp_path, None).loop("iterations", 2, reward=torch.zeros(1)))
