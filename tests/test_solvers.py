@@ -97,7 +97,7 @@ def algorithm_1(problem, target, rounds, start=0.0, rate=None):
 
 def gtal(problem, target, rounds):
     def move(reward, gradient, rate):
-        reward = reward * np.exp(rate * gradient)
+        reward = reward * np.exp(rate / np.sqrt(2 * reward[0].size) * gradient)
         return reward / reward.sum((1, 2), keepdims=True)
 
     return best_responses(problem, target, problem.uniform / problem.shape[1], move, rounds)

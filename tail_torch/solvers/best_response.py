@@ -63,12 +63,16 @@ class BestResponse(Solver):
 
 @dataclass(frozen=True)
 class MultiplicativeWeights(BestResponse):
-    """GTAL (Syed and Schapire): each step's w is a distribution, and w ∝ w · exp(η_t ∇f)."""
+    """GTAL (Syed and Schapire): each step's w is a distribution, and w ∝ w · exp(η_t ∇f).
+
+    η_t = √(H / Σ_{i≤t} ‖∇f_i‖²). Algorithm 1's, which is sized for the box, would shrink most
+    weights until planning could not tell them from zero.
+    """
 
     def reward_player(self, space: Space) -> tuple[nn.Parameter, Optimizer]:
         reward = nn.Parameter(space.empty().fill_(1 / (space.states * space.actions)))
         return reward, ExponentiatedGradient(
-            [reward], _diameter(space), dims=(2, 3), maximize=True, adaptive=True
+            [reward], math.sqrt(space.horizon), dims=(2, 3), maximize=True, adaptive=True
         )
 
 
