@@ -22,6 +22,7 @@ class DiscreteActions:
     def __init__(self, count: int, start: int = 0):
         self.start, self.width, self.outputs = start, count, count
         self.description = {"count": count, "start": start}
+        self.space: gymnasium.Space[Any] = gymnasium.spaces.Discrete(count, start=start)
         self.shape: tuple[int, ...] = ()
         self.rule = f"a whole number from {start} to {start + count - 1}"
 
@@ -56,6 +57,7 @@ class BoxActions:
         self.low, self.high = low, high
         self.width, self.outputs = low.size, 2 * low.size
         self.description = {"low": low, "high": high}
+        self.space: gymnasium.Space[Any] = gymnasium.spaces.Box(low, high, dtype=low.dtype.type)
         self.shape = low.shape
         self.rule = "finite"
 

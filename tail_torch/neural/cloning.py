@@ -23,8 +23,10 @@ def clone(
     observations = policy.standardise(demos.observations)
     actions = observations.new_tensor(demos.actions)
     optimizer = Adam(policy, rate)
+    # The step size depends on `updates`, so a longer run must not go on from a shorter one.
+    name = f"cloning-{updates}"
     for update in monitor.loop(
-        "cloning", updates, policy=policy, optimizer=optimizer, stream=Stream(stream)
+        name, updates, policy=policy, optimizer=optimizer, stream=Stream(stream)
     ):
         rows = torch.from_numpy(stream.integers(demos.size, size=BATCH))
         loss = policy.actions.cloning_loss(policy.network(observations[rows]), actions[rows])

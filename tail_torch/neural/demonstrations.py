@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tail_torch.episodes import CUT_OFF, ENDED, UNSTATED, Episodes
+from tail_torch.episodes import CUT_OFF, ENDED, UNSTATED, Episodes, locate
 from tail_torch.errors import require, require_count
 from tail_torch.neural.actions import Actions, actions_of
 from tail_torch.neural.evaluation import MakeEnv, play
@@ -49,7 +49,7 @@ def transitions_of(
     lengths = episodes.lengths
     owner = np.repeat(np.arange(len(lengths)), lengths)
     times = np.arange(len(owner)) - (lengths.cumsum() - lengths)[owner]
-    _check_steps(episodes, width, actions, owner, times)
+    _check_steps(episodes, width, actions)
 
     observations = episodes.states.reshape(-1, width).astype(np.float32)
     last = times == lengths[owner] - 1
@@ -63,7 +63,10 @@ def transitions_of(
     endings = np.where(lengths >= (limit or np.inf), CUT_OFF, episodes.endings)
     kept = lengths if length is None else np.minimum(lengths, length)
     if not pairs_only:
-        _require_stated(episodes, (endings == UNSTATED) & (kept == lengths))
+        episodes.refuse_any(
+            (endings == UNSTATED) & (kept == lengths),
+            "the file does not say whether it ended or was cut off. Add a `terminated` column",
+        )
         kept = np.minimum(kept, lengths - ((endings != ENDED) & ~has_final))
         require(kept.any(), f"{episodes.source} holds no step with a next observation")
 
@@ -76,18 +79,7 @@ def transitions_of(
     return whole.select((to_go >= 0) & (to_go % stride == 0))
 
 
-def _require_stated(episodes: Episodes, unstated: np.ndarray) -> None:
-    first = unstated.argmax()
-    require(
-        not unstated[first],
-        f"{episodes.source}: episode {episodes.ids[first]} stops after {episodes.lengths[first]} "
-        "steps, and the file does not say whether it ended or was cut off. Add a `terminated` column",
-    )
-
-
-def _check_steps(
-    episodes: Episodes, width: int, actions: Actions, owner: np.ndarray, times: np.ndarray
-) -> None:
+def _check_steps(episodes: Episodes, width: int, actions: Actions) -> None:
     source, states = episodes.source, episodes.states
     require(len(states), f"{source} holds no steps")
     require(
@@ -103,9 +95,7 @@ def _check_steps(
         ("observation", states, np.isfinite(states.reshape(-1, width)).all(-1), "finite"),
         ("action", episodes.actions, actions.valid(episodes.actions), actions.rule),
     ]:
-        row = valid.argmin()
-        require(
-            valid[row],
-            f"{source}: episode {episodes.ids[owner[row]]}, step {times[row]}: "
-            f"the {name} {values[row]} is not {rule}",
-        )
+        if not valid.all():
+            row = valid.argmin()
+            episode, step = locate(row, episodes.lengths)
+            raise episodes.refusal(episode, f"the {name} {values[row]} is not {rule}", step)

@@ -64,4 +64,5 @@ class Blind(nn.Module):
         self.layer = nn.Linear(inputs, outputs)
 
     def forward(self, pairs: Tensor) -> Tensor:
-        return self.layer(0 * pairs)
+        # Exactly 0: any other constant would itself pay for long or for short episodes.
+        return 0 * self.layer(pairs)

@@ -27,17 +27,22 @@ class GameSettings:
     """γ."""
     temperature: float = 0.08
     """τ, the price of the policy's KL divergence from uniform."""
-    lookahead: int = 4
+    lookahead: int = 2
     """n, the steps of reward in each of the critic's targets."""
-    penalty: float = 1.0
+    penalty: float = 2.0
     """The weight of the discriminator's roughness."""
+    anchor: float = 2.0
+    """The weight of the policy's cloning loss on the demonstrated steps.
+
+    Without it the policy outlives a poor expert, since w is highest where that expert has been.
+    """
     rate: float = 2e-3
     """Adam's step size; the discriminator's is half of it."""
     updates: int = 24
     """Of the critic in each round; the policy gets half as many."""
 
     def __post_init__(self) -> None:
-        for name in ("discount", "temperature", "penalty", "rate"):
+        for name in ("discount", "temperature", "penalty", "anchor", "rate"):
             require_number(f"algo.{name}", getattr(self, name))
         require(self.discount < 1, f"algo.discount must be below 1, not {self.discount}")
         require_count("algo.lookahead", self.lookahead, most=1000)
@@ -92,8 +97,8 @@ class Game:
         replay, updates = self.replay, self.settings.updates
         rows = np.hstack(
             [
-                replay.draw_expert((updates, EXPERT_ROWS), self.stream),
-                replay.draw_own((updates, BATCH - EXPERT_ROWS), self.stream),
+                replay.draw_demonstrated((updates, EXPERT_ROWS), self.stream),
+                replay.draw_simulated((updates, BATCH - EXPERT_ROWS), self.stream),
             ]
         )
         absorbing = absorbing_reward(*replay.ending_rates())
@@ -105,15 +110,23 @@ class Game:
             error = functional.huber_loss(values, targets[update].expand_as(values))
             self.optimizers["critic"].descend(error)
             if update % 2 == 0:
-                self.optimizers["policy"].descend(-self.soft_value(observations[update]).mean())
+                self.optimizers["policy"].descend(
+                    self.policy_loss(observations[update], actions[update])
+                )
         return {"critic_loss": error.item(), "absorbing_reward": absorbing}
 
-    def soft_value(self, observations: Tensor) -> Tensor:
+    def policy_loss(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """−V on a whole batch, plus the anchor's cloning loss on its first rows, the expert's."""
+        output = self.policy.network(observations)
+        cloning = self.policy.actions.cloning_loss(output[:EXPERT_ROWS], actions[:EXPERT_ROWS])
+        return self.settings.anchor * cloning - self.soft_value(observations, output).mean()
+
+    def soft_value(self, observations: Tensor, output: Tensor) -> Tensor:
         """V(s) = E_π Q(s, a) − τ KL(π(·|s) ‖ uniform): [N, D] → [N].
 
         An entropy bonus in place of the KL would pay the policy just for staying alive.
         """
-        value, divergence = self.critic.expect(observations, self.policy.network(observations))
+        value, divergence = self.critic.expect(observations, output)
         return value - self.settings.temperature * divergence
 
     @torch.no_grad()
@@ -130,7 +143,8 @@ class Game:
 
         lengths = valid.sum(1)
         last, forever = rows + lengths - 1, 1 / (1 - discount)
-        value = self.soft_value(self.policy.standardise(table.successors[last]))
+        successors = self.policy.standardise(table.successors[last])
+        value = self.soft_value(successors, self.policy.network(successors))
         # No policy earns more or less than this. Unchecked, the critic's errors can run away.
         value = value.clamp(-forever, forever)
         value[torch.from_numpy(table.ended[last])] = absorbing * forever

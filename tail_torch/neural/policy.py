@@ -69,6 +69,10 @@ class Policy(nn.Module):
         """Draw an encoded action."""
         return self.actions.explore(self(observation).cpu().numpy()[0], stream)
 
+    def save(self, path: Path | str) -> None:
+        """Write an `.npz` for `load_policy`."""
+        save_policies(path, {0: self})
+
 
 def save_policies(path: Path | str, policies: dict[int, Policy]) -> None:
     """Write the policy of each seed into one `.npz`, without pickle."""

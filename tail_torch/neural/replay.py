@@ -31,6 +31,14 @@ class Replay:
     def draw_own(self, shape: tuple[int, int], stream: np.random.Generator) -> np.ndarray:
         return stream.integers(self._first_own, self._size, shape)
 
+    def draw_demonstrated(self, shape: tuple[int, int], stream: np.random.Generator) -> np.ndarray:
+        """Steps that the expert itself took, without those that an estimator added."""
+        return stream.choice(np.flatnonzero(self.table.episodes[: self._size] >= 0), shape)
+
+    def draw_simulated(self, shape: tuple[int, int], stream: np.random.Generator) -> np.ndarray:
+        """Steps that the budget paid for: the learner's own, and an estimator's roll-outs."""
+        return stream.choice(np.flatnonzero(self.table.episodes[: self._size] < 0), shape)
+
     def ending_rates(self) -> tuple[float, float]:
         """The share of the expert's steps, and of the learner's, that end an episode."""
         expert, own = np.split(self.table.ended[: self._size], [self._first_own])

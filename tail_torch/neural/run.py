@@ -103,18 +103,22 @@ class Learner:
 
 
 def evaluate_saved(
-    path: Path | str, env: Gym, seeds: Iterable[int], network: NetworkFactory | None = None
+    path: Path | str,
+    env: Gym,
+    seeds: Iterable[int],
+    noise: float = 0.0,
+    network: NetworkFactory | None = None,
 ) -> list[dict[str, Any]]:
     """Score each seed's saved policy in `env`; for a seed that was not trained, the first."""
     policies = load_policies(path, network)
     first = next(iter(policies.values()))
     with env.make() as task:
-        fits = observation_width(task) == first.width and str(
-            actions_of(task.action_space).description
-        ) == str(first.actions.description)
+        fits = observation_width(task) == first.width and task.action_space == first.actions.space
     require(fits, f"{path} was learned with other observations or actions than those of {env.id}")
-    expert = EXPERTS.get(env.id)
-    return [_scores(env, policies.get(seed, first), expert, seed) for seed in seeds]
+    return [
+        _scores(env, policies.get(seed, first), _expert(env, noise, seed, "evaluation"), seed)
+        for seed in seeds
+    ]
 
 
 def _demonstrations(env: Gym, demos: DemoSettings, seeds: list[int]) -> dict[int, Episodes]:
@@ -130,7 +134,7 @@ def _demonstrations(env: Gym, demos: DemoSettings, seeds: list[int]) -> dict[int
         expert = _expert(env, demos.noise, seed, "demonstrations")
         if expert is None:
             raise InputError(
-                f"{env.id} needs demos.path: there are scripted experts only for {', '.join(EXPERTS)}"
+                f"{env.id} needs demos.path: scripted experts exist for {', '.join(EXPERTS)}"
             )
         episodes[seed] = record(env.make, expert, demos.count, seed)
     return episodes

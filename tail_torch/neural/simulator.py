@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tail_torch.errors import require
+from tail_torch.errors import InputError, require
 from tail_torch.neural.actions import actions_of
 from tail_torch.neural.transitions import Transitions
 from tail_torch.randomness import generator
@@ -76,11 +76,18 @@ class Simulator:
     def _reset(self) -> None:
         seed = generator(self._seed, f"episode {self.episodes}").integers(2**31)
         observation, _ = self._env.reset(seed=int(seed))
-        self._observation, self._taken = np.array(observation, np.float32).ravel(), []
+        self._observation, self._taken = _vector(observation), []
 
     def _step(self, action: np.ndarray) -> tuple[np.ndarray, bool]:
         observation, _, ended, cut_off, _ = self._env.step(self.actions.decode(action))
-        successor = np.array(observation, np.float32).ravel()
+        successor = _vector(observation)
         self._observation = None if ended or cut_off else successor
         self._taken.append(action)
         return successor, bool(ended)
+
+
+def _vector(observation: Any) -> np.ndarray:
+    vector = np.array(observation, np.float32).ravel()
+    if not np.isfinite(vector).all():
+        raise InputError(f"the environment gave the observation {vector}, which is not finite")
+    return vector

@@ -1,5 +1,6 @@
 """What every neural training loop hands from one pass to the next."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ class Adam(torch.optim.Adam):
 
     def descend(self, loss: Tensor) -> None:
         """One step on this module alone, whichever others `loss` depends on."""
+        require(math.isfinite(loss.item()), "learning diverged: lower algo.rate")
         self.zero_grad()
         loss.backward(inputs=self.trained)
         self.step()
