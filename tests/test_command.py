@@ -36,7 +36,11 @@ def test_every_config_composes_and_has_the_python_defaults(choice):
         default = parameters[key].default
         if key == "iterations" and default is None and "solver" not in node:
             default = parameters["solver"].default.iterations
-        if isinstance(value, dict) and "_target_" in value:
+        if isinstance(value, dict) and value.get("_partial_"):  # A factory, such as a network's.
+            factory, defaults = getattr(built, key), inspect.signature(default).parameters
+            assert factory.func is default, key
+            assert factory.keywords == {k: list(defaults[k].default) for k in factory.keywords}, key
+        elif isinstance(value, dict) and "_target_" in value:
             assert type(getattr(built, key)) is type(default), key
         elif value != {}:
             assert value == (list(default) if isinstance(default, tuple) else default), key
