@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import torch
 from torch import Tensor
@@ -12,10 +11,9 @@ from tail_torch.clues import CLUES, Clue, Evidence
 from tail_torch.errors import require, require_choice
 from tail_torch.game import Anchor
 from tail_torch.logit import fit_logit
-from tail_torch.objective import total
 from tail_torch.planning import FORBIDDEN, backward, maximising
 from tail_torch.randomness import Streams
-from tail_torch.space import over_actions
+from tail_torch.smoothing import HeldOut, disagreement, smoothed_policy
 from tail_torch.trajectories import Trajectories
 from tail_torch.transitions import Dynamics
 from tail_torch.validation import Sample, validation_folds
@@ -25,7 +23,6 @@ STRAYING = 0.3
 """The price in nats of a step in a state that no demonstration visits."""
 HEDGE = 0.5
 """Actions within this many nats of the best share the probability."""
-PSEUDO_COUNTS = 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0
 PLAINLY_STOCHASTIC = 0.1
 """The rate of disagreement within cells from which an expert counts as wholly stochastic."""
 
@@ -42,6 +39,10 @@ class _Scored:
     """[B, N]"""
     clues: Tensor
     """[B, N, A, F]"""
+
+    def scores(self, theta: Tensor) -> Tensor:
+        weights = torch.lerp(theta[0, :, None], theta[1, :, None], self.familiar[..., None])
+        return (self.clues * weights[:, :, None]).sum(-1)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class ValidatedGuess:
     def __call__(self, demos: Trajectories, models: Models, streams: Streams) -> Anchor:
         """The policy: free to change in unseen cells, and in all if the expert is stochastic."""
         counts, endings, clues = demos.counts(), demos.endings(), self._usable()
-        stochastic = (_disagreement(counts) / PLAINLY_STOCHASTIC).clamp_max(1).view(-1, 1, 1, 1)
+        stochastic = (disagreement(counts) / PLAINLY_STOCHASTIC).clamp_max(1).view(-1, 1, 1, 1)
         smooths, decays = bool(stochastic.any()), DECAYS if self.share_steps else DECAYS[:1]
 
         unseen, every, shared = [], [], []
@@ -87,25 +88,18 @@ class ValidatedGuess:
             scores.addcmul_(clue.table(evidence), torch.lerp(strange, familiar, evidence.familiar))
         scores[:, :, demos.space.own_states :, 1:] = FORBIDDEN
 
-        chances = _softmax(scores)
-        policy = _decide(evidence, scores, chances)
+        policy = _decide(evidence, scores)
         if smooths:
-            decay, pseudo_count = _choose_smoothing(every, shared, theta, decays)
-            weights = share(counts, decay[..., 0]).addcmul_(chances, pseudo_count)
-            policy.lerp_(demos.space.normalise(weights), stochastic)
+            folds = [
+                HeldOut(fold.sample, rows, fold.scores(theta))
+                for fold, rows in zip(every, shared, strict=True)
+            ]
+            policy.lerp_(smoothed_policy(demos.space, counts, scores, folds, decays), stochastic)
         return Anchor(policy, 1 - evidence.seen * (1 - stochastic))
 
     def _usable(self) -> list[Clue]:
         named = (CLUES[name] for name in self.clues)
         return [clue for clue in named if self.share_steps or not clue.borrows_steps]
-
-
-def _disagreement(counts: Tensor) -> Tensor:
-    """[B] the share of the pairs of visits to one cell that took different actions."""
-    visits = over_actions(counts)
-    repeats = (visits - 1).clamp_min_(0)
-    differing = visits.square() - over_actions(counts.square())
-    return total(differing / visits.clamp_min(1)) / total(repeats).clamp_min(1)
 
 
 def _gather(tables: Iterable[Tensor], samples: list[Sample]) -> list[Tensor]:
@@ -143,16 +137,11 @@ def _novelty(sample: Sample, actions: int) -> Tensor:
     return sample.valid / repeats.double().sqrt()
 
 
-def _softmax(scores: Tensor) -> Tensor:
-    """Over actions, in the table's memory order."""
-    return scores.permute(1, 0, 3, 2).softmax(2).permute(1, 0, 3, 2)
-
-
-def _decide(evidence: Evidence, scores: Tensor, chances: Tensor) -> Tensor:
+def _decide(evidence: Evidence, scores: Tensor) -> Tensor:
     """Copy seen cells. Elsewhere plan, trading the scores against steps in unvisited states.
 
     A guess that is likely in each cell can still be ruinous if it never leads back. Where the
-    model cannot tell what leads back, the policy draws from `chances`, and so tries everything.
+    model cannot tell what leads back, the policy draws from softmax(scores), and so tries all.
     """
     anchor, visited = Anchor(evidence.clone, 1 - evidence.seen), evidence.seen.amax(1, True)
     reward = (scores - scores.amax(-1, True)).mul_(anchor.freedom)
@@ -160,24 +149,5 @@ def _decide(evidence: Evidence, scores: Tensor, chances: Tensor) -> Tensor:
     q, _ = backward(evidence.dynamics, reward, anchor.restrict(maximising))
     near_best = q.sub_(q.amax(-1, True)).add_(HEDGE).clamp_min_(0)
     planned = evidence.dynamics.space.normalise(near_best)
+    chances = scores.permute(1, 0, 3, 2).softmax(2).permute(1, 0, 3, 2)  # In memory order.
     return anchor.mix(planned.lerp_(chances, (1 - visited) * (1 - evidence.dynamics.is_charted())))
-
-
-def _choose_smoothing(
-    folds: list[_Scored], shared: list[Tensor], theta: Tensor, decays: Sequence[float]
-) -> Tensor:
-    """The (λ, α) of π ∝ shared counts + α softmax(L) that is likeliest on held-out decisions.
-
-    `shared` has each fold's counts for every λ, as [B, N, A, λ]. The result is [2, B, 1, 1, 1].
-    """
-    choices = list(product(range(len(decays)), PSEUDO_COUNTS))
-    likelihood = theta.new_zeros(len(choices), theta.shape[1])
-    for fold, counts in zip(folds, shared, strict=True):
-        weights = torch.lerp(theta[0, :, None], theta[1, :, None], fold.familiar[..., None])
-        guess = fold.sample.chosen((fold.clues * weights[:, :, None]).sum(-1).softmax(-1))
-        for score, (decay, pseudo_count) in zip(likelihood, choices, strict=True):
-            votes = fold.sample.chosen(counts[..., decay]) + pseudo_count * guess
-            chance = votes / (counts[..., decay].sum(-1) + pseudo_count)
-            score += (chance.log() * fold.sample.valid).sum(1)
-    values = theta.new_tensor([(decays[decay], pseudo_count) for decay, pseudo_count in choices])
-    return values[likelihood.argmax(0)].T.reshape(2, -1, 1, 1, 1)

@@ -90,3 +90,14 @@ def test_each_plan_uses_all_the_episodes_before_it(replans, sizes):
     for policy, episodes in played:
         assert torch.equal(policy, explorer.policy(replayed))
         replayed.add(episodes)
+
+
+def test_guided_exploration_does_not_head_for_an_action_that_it_may_not_take():
+    space = Space(1, 2, 3, 2)
+    # Action 1 is untried in state 1, where the guide takes action 0. State 2 is little known.
+    played = trajectories(
+        space, [[0, 1, 1]] * 4 + [[0, 2, 2]] * 4, [[0, 0]] * 4 + [[1, 0]] * 3 + [[1, 1]]
+    )
+    guide = Anchor.copying(space, trajectories(space, [[1, 1, 1]], [[0, 0]]).counts())
+    free, guided = (RFExpress().policy(LearnedModel.of(played), held) for held in (None, guide))
+    assert (free[0, 0, 0].tolist(), guided[0, 0, 0].tolist()) == ([1, 0], [0, 1])

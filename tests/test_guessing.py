@@ -10,8 +10,11 @@ from scipy.special import log_softmax
 
 import tail_torch as tt
 from tail_torch.cloning import choose_decay, share
-from tail_torch.clues import CLUES, Evidence
+from tail_torch.clues import CLUES, Clue, Evidence
+from tail_torch.guessing import ValidatedGuess
+from tail_torch.learned_model import LearnedModel
 from tail_torch.logit import fit_logit
+from tail_torch.planning import occupancy
 from tail_torch.validation import validation_folds
 
 
@@ -85,3 +88,35 @@ def test_near_steps_favours_the_nearer_step_and_all_steps_the_commoner_action():
     near, every = (CLUES[name].table(evidence)[0, 3, 0] for name in ("near_steps", "all_steps"))
     assert_close(near, np.array([0.3**3 + 0.3**2, 0.3]) / (0.3**3 + 0.3**2 + 0.3))
     assert_close(every, [2 / 3, 1 / 3])
+
+
+def test_a_clue_is_scored_on_evidence_that_lacks_the_held_out_fold(monkeypatch):
+    def spy(evidence):
+        reached = occupancy(evidence.dynamics, task.space.uniform)
+        given.append((evidence.counts, evidence.endings, reached))
+        return evidence.counts
+
+    task, _ = Random().build([0])
+    demos, given = task.demonstrate(2, noise=0.5), []
+    monkeypatch.setitem(CLUES, "spy", Clue(spy, 1))
+    ValidatedGuess(clues=["spy"])(demos, LearnedModel.of(demos).without, task.streams("test"))
+    parts = [*list(demos.folds(task.streams("test"), 2))[::-1], demos]
+    for part, (counts, endings, reached) in zip(parts, given, strict=True):
+        assert_close(counts, part.counts())
+        assert_close(endings, part.endings())
+        assert_close(reached, occupancy(LearnedModel.of(part).dynamics(False), task.space.uniform))
+
+
+@pytest.mark.parametrize("slips", [True, False], ids=["slipping", "mixing"])
+def test_a_stochastic_expert_gets_the_smoothing_that_suits_it(slips):
+    stream = np.random.default_rng(0)
+    expert = 0.1 + 0.7 * np.eye(3)[stream.integers(3, size=(10, 4))]
+    if not slips:
+        expert = stream.dirichlet(np.full(3, 0.5), (10, 4))
+    task = tt.make_task(tt.MDP(np.full((4, 3, 4), 0.25), [0.25] * 4, 10, expert=expert))
+    demos = task.demonstrate(200)
+    clone, plus = (
+        np.abs(tt.fit(task, demos, learner).policy.probabilities - expert).mean()
+        for learner in (tt.BC(), tt.TAILPlus())
+    )
+    assert plus < (0.2 if slips else 1.1) * clone
