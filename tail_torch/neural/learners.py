@@ -6,8 +6,8 @@ from functools import partial
 
 import torch
 
-from tail_torch.errors import require_count, require_number
-from tail_torch.models.networks import MLP, NetworkFactory
+from tail_torch.errors import require, require_count, require_number
+from tail_torch.models.networks import MLP, NetworkFactory, require_factory
 from tail_torch.monitor import Monitor
 from tail_torch.neural.cloning import clone
 from tail_torch.neural.discriminator import Discriminator
@@ -15,7 +15,7 @@ from tail_torch.neural.estimator import NewPolicy, replay_estimate
 from tail_torch.neural.game import Game, GameSettings
 from tail_torch.neural.policy import Policy, Standardiser
 from tail_torch.neural.replay import Replay
-from tail_torch.neural.run import Learner, require_network
+from tail_torch.neural.run import Learner
 from tail_torch.neural.simulator import Simulator
 from tail_torch.neural.transitions import Transitions, join
 from tail_torch.randomness import generator
@@ -39,7 +39,7 @@ class NeuralBC(Learner):
     def __post_init__(self) -> None:
         require_count("algo.iterations", self.iterations)
         require_number("algo.rate", self.rate)
-        require_network("policy", self.policy)
+        _require_network("policy", self.policy)
 
     def learn(
         self,
@@ -67,8 +67,8 @@ class NeuralAIL(Learner, GameSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_count("algo.steps", self.steps, least=2)
-        require_network("reward", self.reward)
-        require_network("policy", self.policy)
+        _require_network("reward", self.reward)
+        _require_network("policy", self.policy)
 
     def learn(
         self,
@@ -129,3 +129,11 @@ class NeuralTAIL(NeuralAIL):
     ) -> Transitions:
         budget = int(self.rollout_share * self.steps)
         return replay_estimate(demos, simulator, budget, new_policy, generator(seed, "estimator"))
+
+
+def _require_network(name: str, factory: NetworkFactory | None) -> None:
+    require(
+        callable(factory),
+        f"algo.{name} must be a network, since there is no table: use {name}=mlp or {name}=linear",
+    )
+    require_factory(f"algo.{name}", factory)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from tail_torch.errors import InputError, require
-from tail_torch.io.archive import load_state, save_state
+from tail_torch.io.archive import load_state, open_arrays, save_state
 from tail_torch.models.networks import MLP, NetworkFactory, build_network
 from tail_torch.neural.actions import Actions, described_actions
 from tail_torch.randomness import generator
@@ -91,6 +91,8 @@ def save_policies(path: Path | str, policies: dict[int, Policy]) -> None:
 def load_policies(path: Path | str, network: NetworkFactory | None = None) -> dict[int, Policy]:
     """The policy of each seed in a `policy.npz`, or in the run's folder that holds it."""
     path = Path(path) / "policy.npz" if Path(path).is_dir() else path
+    with open_arrays(path) as arrays:
+        require("policy" not in arrays, f"{path} holds a table: use tail_torch.Policy.load")
     state = load_state(path)
     require("neural_policies" in state, f"{path} holds no neural policy")
     return {

@@ -14,7 +14,7 @@ from tail_torch.envs.gym import Gym
 from tail_torch.episodes import Episodes
 from tail_torch.errors import InputError, require, require_memory
 from tail_torch.io.demonstrations import read_episodes, write_episodes
-from tail_torch.models.networks import NetworkFactory, require_factory
+from tail_torch.models.networks import NetworkFactory
 from tail_torch.monitor import Monitor, Stateful
 from tail_torch.neural.actions import actions_of
 from tail_torch.neural.demonstrations import record, transitions_of
@@ -28,14 +28,6 @@ from tail_torch.settings import DemoSettings, Outcome
 
 BYTES_A_STEP = 400
 """Python's overhead on each step while an episode is recorded."""
-
-
-def require_network(name: str, factory: NetworkFactory | None) -> None:
-    require(
-        callable(factory),
-        f"algo.{name} must be a network, since there is no table: use {name}=mlp or {name}=linear",
-    )
-    require_factory(f"algo.{name}", factory)
 
 
 class Learner:
