@@ -1,6 +1,6 @@
 """Tasks of many kinds, beyond the built-in ones, for measuring how the learners generalise.
 
-Each function draws one seed's MDP; the experts are optimal.
+Each function draws one seed's MDP; the expert is optimal unless it says otherwise.
 """
 
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import numpy as np
 from scipy import stats
 
 from tail_torch import MDP
+from tail_torch.envs import Garnet
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,23 @@ def queues(stream: np.random.Generator) -> MDP:
 
     waiting = cost @ np.divmod(np.arange(size**2), size)
     return MDP(_table(size**2, 2, outcomes), _uniform(size**2), 40, -waiting)
+
+
+def secretary(stream: np.random.Generator) -> MDP:
+    """Hire the best of 20 applicants. State 1 is one who is the best so far, and 2 has hired."""
+    seen = np.arange(1, 21)
+    table, rewards = np.zeros((20, 3, 2, 3)), np.zeros((20, 3, 2))
+    table[:, :2, 0, :2] = np.stack([seen, np.ones(20)], -1)[:, None] / (seen + 1)[:, None, None]
+    table[:, :, 1, 2] = table[:, 2, 0, 2] = 1
+    rewards[:, 1, 1] = seen / 20
+    return MDP(table, [0, 1, 0], 20, rewards)
+
+
+def aimless(stream: np.random.Generator) -> MDP:
+    """An arbitrary expert in a garnet whose rewards it ignores: any guess is a gamble."""
+    garnet = Garnet(40, 3, 25, successors=2).draw(stream)
+    table, rewards = garnet.transitions.to_dense()[0], garnet.rewards[0]
+    return MDP(table, garnet.initial, 25, rewards, stream.integers(3, size=40))
 
 
 def gambler(stream: np.random.Generator) -> MDP:
@@ -197,7 +215,7 @@ def habit(stream: np.random.Generator) -> MDP:
     return MDP(stream.dirichlet(np.ones(40), (40, 4)), _uniform(40), 20, np.eye(4)[expert], expert)
 
 
-DEVELOPMENT = [inventory, maintenance, river, graph, queues]
+DEVELOPMENT = [inventory, maintenance, river, graph, queues, secretary, aimless]
 """The default learner was designed on these and the built-in tasks."""
 CHECK = [gambler, hill, option, network, battery, key_and_door, shifting, habit]
-"""These were written once its design was fixed."""
+"""No constant of the learner was chosen on these."""

@@ -133,9 +133,9 @@ class Clue:
 
 
 CLUES = {
-    "near_steps": Clue(partial(other_steps, 0.3), 1, borrows_steps=True),
+    "near_steps": Clue(partial(other_steps, 0.3), 2.5, borrows_steps=True),
     "far_steps": Clue(partial(other_steps, 0.8), 2, borrows_steps=True),
-    "all_steps": Clue(partial(other_steps, 1.0), 1, borrows_steps=True),
+    "all_steps": Clue(partial(other_steps, 1.0), 0.3, borrows_steps=True),
     "other_states": Clue(other_states, 0),
     "neighbours": Clue(neighbours, 0.5, borrows_steps=True),
     "against_clone": Clue(against_clone, 0.5),
