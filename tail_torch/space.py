@@ -12,7 +12,7 @@ MAX_HORIZON = 100_000
 MAX_STATES = 10_000_000
 MAX_ACTIONS = 10_000
 MAX_ENTRIES = 2**31 - 1  # Tables are indexed by 32-bit integers.
-TABLES_IN_USE = 20  # The most that any learner holds at once.
+TABLES_IN_USE = 24  # The most that any learner holds at once, with the allocator's waste.
 
 
 def require_sizes(horizon: int, states: int, actions: int, batch: int = 1, width: int = 8) -> None:

@@ -136,6 +136,14 @@ def test_mbtail_uses_exactly_its_budget(budget, cloned):
     assert fit.runs[0]["episodes"] == budget
 
 
+def test_mbtail_refuses_an_estimator_that_would_overrun_its_budget():
+    def twice(demos, propagate, streams):
+        return (propagate(demos.space.uniform) + propagate(demos.space.uniform)) / 2
+
+    with pytest.raises(tt.InputError, match="only once"):
+        learn(Random().build()[0], tt.MBTAIL(estimator=twice, episodes=2))
+
+
 @pytest.mark.parametrize(
     ("name", "lack"), [("tail", "needs known transitions"), ("mbtail", "needs an environment")]
 )

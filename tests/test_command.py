@@ -1,5 +1,6 @@
 import inspect
 import json
+import sys
 import tomllib
 from pathlib import Path
 
@@ -211,3 +212,8 @@ def test_without_env_a_log_is_read_alone_even_if_sizes_are_set(train, tmp_path):
     assert alone.policy.shape == (1, 2, 2, 3) and alone.result["runs"][0]["value"] is None
     on_cliff = train("algo=bc demos.path=log.csv env.horizon=2 env=reset_cliff")
     assert on_cliff.policy.shape == (1, 2, 20, 5)
+
+
+def test_a_missing_launcher_is_named_with_its_extra(train, monkeypatch):
+    monkeypatch.setitem(sys.modules, "hydra_plugins.hydra_joblib_launcher", None)
+    train("--multirun hydra/launcher=joblib seed=0,1").assert_refused("pip install", "[sweep]")

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tail_torch.algorithms.base import Adversarial
 from tail_torch.ensemble import estimator_for
-from tail_torch.errors import require_choice, require_count
+from tail_torch.errors import require, require_choice, require_count
 from tail_torch.estimators import Estimator, Frequencies, TransitionAware
 from tail_torch.exploration import RFExpress
 from tail_torch.game import Anchor, Game
@@ -111,7 +111,10 @@ class MBTAIL(Adversarial):
     def fit(
         self, demos: Trajectories, world: Simulator, streams: Streams, monitor: Monitor
     ) -> Result:
-        propagate = partial(world.occupancy, max(self.episodes // 5, 1))
+        def propagate(policy: Tensor, source: Tensor | None = None) -> Tensor:
+            require(not world.episodes, "mbtail's budget lets an estimator propagate only once")
+            return world.occupancy(max(self.episodes // 5, 1), policy, source)
+
         estimator = estimator_for(self.solver, self.estimator)
         target = estimator(demos, propagate, streams.child("estimator"))
         model = LearnedModel(world.space)

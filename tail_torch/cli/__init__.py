@@ -2,9 +2,9 @@
 
 from tail_torch.cli.config import PARTS
 from tail_torch.cli.evaluating import evaluate
-from tail_torch.cli.training import main, train
+from tail_torch.cli.training import main, require_launcher, train
 from tail_torch.sweeps import register_resolvers
 
 register_resolvers()
 
-__all__ = ["PARTS", "evaluate", "main", "train"]
+__all__ = ["PARTS", "evaluate", "main", "require_launcher", "train"]

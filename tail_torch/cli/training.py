@@ -11,7 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from tail_torch.cli.config import PARTS, build_experiment, flat_items, log_alone
-from tail_torch.errors import InputError
+from tail_torch.errors import InputError, import_extra
 from tail_torch.process import tune_process
 from tail_torch.report.summary import summarise
 from tail_torch.sweeps import run_experiment, typed_overrides
@@ -44,6 +44,21 @@ def train(config: DictConfig) -> None:
     print(f"Files: {folder}\nView:  tensorboard --logdir {folder}")
 
 
+def require_launcher() -> None:
+    """Name the extra that the chosen launcher needs. Hydra would only say that it is unknown."""
+    try:
+        for plugin in "joblib", "submitit":
+            if any(argument.startswith(f"hydra/launcher={plugin}") for argument in sys.argv):
+                import_extra(f"hydra_plugins.hydra_{plugin}_launcher", "sweep")
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+
+
 @hydra.main(config_path="../conf", config_name="config", version_base="1.3")
-def main(config: DictConfig) -> None:
+def _compose_and_train(config: DictConfig) -> None:
     train(config)
+
+
+def main() -> None:
+    require_launcher()
+    _compose_and_train()
