@@ -24,7 +24,7 @@ from tail_torch.solvers import BestResponse, Gradient
 from tail_torch.space import Space
 
 SMALL = partial(MLP, hidden=[16])
-GRID = "solver=gradient env=gridworld env.size=3 demos.count=4 reward=mlp policy=mlp"
+GRID = "solver=gradient env=gridworld env.size=3 env.horizon=5 demos.count=4 reward=mlp policy=mlp"
 
 
 class Loud(nn.Sequential):
@@ -248,7 +248,7 @@ def test_the_manuals_commands_run(train, my_networks, brief_cloning, monkeypatch
     lines = "".join(manual("bash")).replace("\\\n", " ").replace("'", "")
     jobs = re.findall(r"python train\.py (.*)", lines)
     for number, job in enumerate(jobs):
-        small = "env.size=3 algo.iterations=2 algo.tolerance=0"
+        small = "env.size=3 env.horizon=3 algo.iterations=2 algo.tolerance=0"
         small += " algo.episodes=10" * ("mbtail" in job)
         assert train(f"{job} {small}", f"run{number}").result["runs"][0]["iterations"] == 2
     assert set(built) == {32}
