@@ -2,15 +2,10 @@
 """Print the table of docs/networks.md: networks against tables on the gridworld, by train.py."""
 
 import argparse
-import json
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
-TRAIN = Path(__file__).parents[1] / "train.py"
+from harness import train
+
 TASK = "env=gridworld demos.count=5 checkpoint_seconds=null"
 TABLES = "algo=tail"
 GRADIENT = f"{TABLES} solver=gradient"
@@ -28,17 +23,6 @@ ROWS = {
 }
 
 
-def measure(overrides: str) -> tuple[list[dict], float]:
-    """The runs of result.json, and the CPU seconds of the whole process."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, TRAIN, *overrides.split(), f"hydra.run.dir={folder}"]
-        before = os.times()
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        after = os.times()
-        runs = json.loads(Path(folder, "result.json").read_text())["runs"]
-    return runs, sum(after[2:4]) - sum(before[2:4])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
@@ -48,7 +32,8 @@ def main() -> None:
     print("| settings | value gap | by seed | duality gap | CPU s |\n|---|---|---|---|---|")
     gaps = {}
     for row in arguments.rows:
-        runs, seconds = measure(f"{ROWS[row]} {TASK} seed={arguments.seed} seeds={arguments.seeds}")
+        measured = train(f"{ROWS[row]} {TASK} seed={arguments.seed} seeds={arguments.seeds}")
+        runs, seconds = measured.runs, measured.seconds
         gaps[row] = statistics.mean(run["value_gap"] for run in runs)
         each = ", ".join(f"{run['value_gap']:.2f}" for run in runs)
         duality = [run["duality_gap"] for run in runs]
