@@ -23,11 +23,13 @@ from tail_torch.neural import mean_return, record
 
 ROOT = Path(__file__).parents[1]
 PENDULUM, CART_POLE = "env.id=Pendulum-v1", "env.id=CartPole-v1"
+ACROBOT = "env.id=Acrobot-v1 demos.stride=10"
 TASKS = {  # Each one's settings, and its budget of steps.
     "pendulum": (f"{PENDULUM} demos.stride=20", 7500),
     "pendulum_whole": (PENDULUM, 7500),
     "cart_pole": (f"{CART_POLE} demos.length=20", 11_000),
-    "acrobot": ("env.id=Acrobot-v1 demos.stride=10", 30_000),
+    "acrobot": (ACROBOT, 30_000),
+    "acrobot_preset": (f"{ACROBOT} +preset=acrobot", 30_000),
     "inverted_pendulum": ("env.id=InvertedPendulum-v5 demos.length=20", 7500),
 }
 LEARNERS = {
@@ -36,6 +38,8 @@ LEARNERS = {
     "neural_tail": "algo=neural_tail",
     "flag_only": "algo=neural_ail algo.anchor=0 reward._target_=tail_torch.neural.Blind",
 }
+TARGETS = "pendulum", "pendulum_whole", "cart_pole", "acrobot", "acrobot_preset"
+COMPARED = "pendulum", "cart_pole", "acrobot", "inverted_pendulum"
 COMPARISON_STEPS = 7500
 
 
@@ -76,7 +80,7 @@ def mean_and_error(runs: list[dict], key: str = "normalised_value", digits: int 
 def targets(seeds: range, arguments: argparse.Namespace) -> None:
     """Each seed has a process of its own, so that its time is what a user would wait."""
     header("task", "steps", "`neural_tail`", "by seed", "most CPU s")
-    for name in arguments.tasks or TASKS:
+    for name in arguments.tasks or TARGETS:
         task, steps = TASKS[name]
         one = partial(measure, "neural_tail", f"{task} demos.count=1", steps)
         runs = [one(range(seed, seed + 1), arguments.folder)[0] for seed in seeds]
@@ -87,13 +91,13 @@ def targets(seeds: range, arguments: argparse.Namespace) -> None:
 
 def comparison(seeds: range, arguments: argparse.Namespace) -> None:
     header("task", "demonstrations", *LEARNERS)
-    for name in arguments.tasks or [name for name in TASKS if name != "pendulum_whole"]:
+    for name in arguments.tasks or COMPARED:
         for count in arguments.counts:
             cell = f"{TASKS[name][0]} demos.count={count}", COMPARISON_STEPS, seeds
             # All that the control takes from demonstrations is how often they end, so once will do.
             learners = [learner for learner in LEARNERS if learner != "flag_only" or count == 1]
             runs = [measure(learner, *cell, arguments.folder) for learner in learners]
-            row(name, count, *map(mean_and_error, runs))
+            row(name, count, *map(mean_and_error, runs), *[""] * (len(LEARNERS) - len(runs)))
 
 
 def leaning(observations: np.ndarray) -> np.ndarray:

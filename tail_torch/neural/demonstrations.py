@@ -71,12 +71,13 @@ def transitions_of(
         require(kept.any(), f"{episodes.source} holds no step with a next observation")
 
     ended = last & (endings == ENDED)[owner]
-    weights = np.minimum(times + 1.0, stride)
+    weights = np.ones(len(times))
     whole = Transitions(
         observations, actions.encode(episodes.actions), successors, ended, owner, times, weights
     )
     to_go = kept[owner] - 1 - times
-    return whole.select((to_go >= 0) & (to_go % stride == 0))
+    part = whole.select((to_go >= 0) & (to_go % stride == 0))
+    return part._replace(weights=part.weights * part.spans)
 
 
 def _check_steps(episodes: Episodes, width: int, actions: Actions) -> None:

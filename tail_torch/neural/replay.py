@@ -18,6 +18,8 @@ class Replay:
         self._size = 0
         self._first_own = expert.size
         self._expert_shares = expert.weights / expert.weights.sum()
+        # Of the steps that a kept ending stands for, only one ended.
+        self._expert_ending_rate = float(self._expert_shares @ (expert.ended / expert.spans))
         self.add(expert)
 
     def add(self, transitions: Transitions) -> None:
@@ -41,8 +43,8 @@ class Replay:
 
     def ending_rates(self) -> tuple[float, float]:
         """The share of the expert's steps, and of the learner's, that end an episode."""
-        expert, own = np.split(self.table.ended[: self._size], [self._first_own])
-        return float(expert @ self._expert_shares), float(own.mean())
+        own = self.table.ended[self._first_own : self._size]
+        return self._expert_ending_rate, float(own.mean())
 
     def windows(self, rows: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
         """The `length` rows from each of `rows` [N] on, and which are its next steps: [N, length].

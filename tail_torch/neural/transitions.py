@@ -22,7 +22,7 @@ class Transitions(NamedTuple):
     times: np.ndarray
     """[N] the step's place in its episode, from 0."""
     weights: np.ndarray
-    """[N] how many steps each stands for."""
+    """[N] each step's mass in an occupancy."""
 
     @property
     def size(self) -> int:
@@ -31,6 +31,12 @@ class Transitions(NamedTuple):
     @property
     def episode_count(self) -> int:
         return len(np.unique(self.episodes))
+
+    @property
+    def spans(self) -> np.ndarray:
+        """[N] the steps since the one kept before in the same episode: 1 if none is left out."""
+        first = np.diff(self.episodes, prepend=np.nan) != 0
+        return np.where(first, self.times + 1, np.diff(self.times, prepend=0))
 
     def select(self, rows: np.ndarray | slice) -> "Transitions":
         return Transitions(*(column[rows] for column in self))

@@ -10,6 +10,7 @@ from tail_torch.episodes import CUT_OFF, ENDED, UNSTATED, Episodes
 from tail_torch.errors import InputError
 from tail_torch.neural import EXPERTS, mean_return, record
 from tail_torch.neural.demonstrations import transitions_of
+from tail_torch.neural.replay import Replay
 
 
 def log(lengths, endings, has_final=True):
@@ -52,6 +53,9 @@ def test_a_stride_counts_back_from_the_ending_and_keeps_the_mass():
     demos = kept(log([8], [ENDED]), stride=3)
     assert demos.times.tolist() == [1, 4, 7] and demos.ended.tolist() == [False, False, True]
     assert demos.successors[:, 0].tolist() == [2, 5, 8] and demos.weights.tolist() == [2, 3, 3]
+    replay = Replay(demos, 3)
+    replay.add(demos)
+    assert replay.ending_rates()[0] == pytest.approx(1 / 8)
 
 
 def test_the_start_of_an_episode_has_not_ended():

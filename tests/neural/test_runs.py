@@ -50,6 +50,12 @@ def test_the_result_the_curves_and_a_second_evaluation(train, command):
         assert events.Scalars(f"{tag}/seed-4")[-1].step == 300
 
 
+def test_the_preset_changes_the_settings_and_its_run_can_be_evaluated(train, command):
+    finished = train(f"algo=neural_ail algo.steps=2 {CART_POLE} +preset=acrobot")
+    assert finished.result["settings"]["algo.lookahead"] == 5
+    assert command(cli.evaluate, "run").code == 0
+
+
 def test_a_noisy_expert_is_scored_with_its_noise(train):
     finished = train(f"{CLONE} {CART_POLE} demos.noise=1")
     (run,) = finished.result["runs"]

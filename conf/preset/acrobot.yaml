@@ -1,0 +1,7 @@
+# @package _global_
+# For neural_ail and neural_tail, as +preset=acrobot: tasks where an action pays off only later.
+algo:
+  lookahead: 5
+  anchor: 0.3
+  penalty: 1.0
+  updates: 12
