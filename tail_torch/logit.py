@@ -13,20 +13,21 @@ def fit_logit(
 
     `clues` is [B, N, A, F], `actions` and `weights` are [B, N], and σ is `spread`.
     """
-    batch, _, _, size = clues.shape
-    rows = clues.flatten(1, 2)
-    taken = clues.take_along_dim(actions[..., None, None], 2)[:, :, 0]
+    batch, count, choices, size = clues.shape
+    # Relative to the action taken, and as [B, F, A, N], so that sums over actions are vectorised.
+    clues = (clues - clues.take_along_dim(actions[..., None, None], 2)).transpose(1, 3).contiguous()
+    columns, weights = clues.flatten(2), weights[:, None]
     precision = torch.eye(size, dtype=clues.dtype, device=clues.device) / spread**2
     theta = prior.expand(batch, size)
     for _ in range(NEWTON_STEPS):
-        chances = (rows @ theta[..., None]).view(clues.shape[:-1]).softmax(-1)[..., None]
-        expected = (chances * clues).sum(2)
-        gradient = (weights[..., None] * (taken - expected)).sum(1) - (theta - prior) @ precision
-        scatter = (
-            (clues - expected[:, :, None]) * (chances * weights[..., None, None]).sqrt()
-        ).flatten(1, 2)
+        chances = (theta[:, None] @ columns).view(batch, choices, count).softmax(1)
+        weighted = clues * chances.mul_(weights)[:, None]
+        expected = weighted.sum(2)
+        gradient = -expected.sum(-1) - (theta - prior) @ precision
+        means = expected / weights.masked_fill(weights == 0, 1)
+        covariance = weighted.flatten(2) @ columns.mT - expected @ means.mT
         movable = (theta > 0) | (gradient > 0)
-        curvature = scatter.mT @ scatter * movable[:, None] * movable[..., None] + precision
+        curvature = covariance * movable[:, None] * movable[..., None] + precision
         step = torch.linalg.solve(curvature, gradient * movable)
         # No score moves by more than 2 in a step, within which the curvature can be trusted.
         theta = (theta + step / (step.abs().sum(1, True) / 2).clamp_min(1)).clamp_min(0)
