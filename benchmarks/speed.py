@@ -54,7 +54,7 @@ LEARNERS = {
     "bc": "algo=bc",
     "mimic_md": "algo=mimic_md",
 }
-TOO_LARGE_FOR_HIGHS = "H=1000", "S=50,000", "A=100", "dense"
+TOO_LARGE_FOR_HIGHS = "H=1000", "S=50,000", "A=100", "dense", "float32"
 GROWTH = {"env.horizon": 30, "env.states": 1000, "demos.count": 5000, "seeds": 2}
 
 

@@ -1,2 +1,2 @@
 _target_: tail_torch.solvers.LinearProgram
-method: highs # or highs-ds, highs-ipm
+method: highs-ipm # or highs-ds, highs

@@ -28,7 +28,8 @@ class LinearProgram(Solver):
     That is ‖target − d‖₁ up to a constant, with a u only where the target is positive.
     """
 
-    method: Literal["highs", "highs-ds", "highs-ipm"] = "highs"
+    method: Literal["highs", "highs-ds", "highs-ipm"] = "highs-ipm"
+    """The simplex method is a little quicker on simple tasks, and ten times slower on others."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
