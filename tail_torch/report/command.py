@@ -16,7 +16,8 @@ KEY = """\
 Means are over seeds; low and high end a 95% bootstrap interval. A slope is that of log mean
 against log x, through the points whose mean is above zero. A proven slope is a worst case of the
 algorithm as published. The duality gap bounds how much nearer to its estimate of the expert a
-policy could come: where it is small beside the mean, the error is the estimate's."""
+policy could come: where it is small beside the mean, the estimate is wrong or leaves the policy
+undecided, and more iterations need not help."""
 
 
 def main() -> None:

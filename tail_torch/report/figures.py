@@ -37,7 +37,9 @@ LOOKS = {
     "neural_tail": ("#AA4499", "o"),
 }
 DASHES = "-", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2))
-HOLLOW_MARKERS = "oDs^v<>"
+# Sizes and shapes differ so that the markers of curves that coincide show around one another.
+MARKER_SIZES, HOLLOW_SIZE = {"s": 5.5, "P": 7, "*": 7}, 8
+HOLLOW_MARKERS, HOLLOW_MARKERS_OF_STARS = "o^v<>sD", "Ds^v<>o"
 AXES = {"env.horizon": "Horizon H", "demos.count": "Demonstrations m", "algo.episodes": "Episodes"}
 COLUMNS, PANEL_INCHES = 3, (3.6, 3.3)
 MARGIN = 1.5
@@ -47,6 +49,7 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
+    "axes.axisbelow": True,
     "grid.color": "0.92",
     "lines.linewidth": 1.3,
     "legend.frameon": False,
@@ -96,12 +99,14 @@ def _styles(charts: Sequence[Chart]) -> Styles:
         if (series.algo, series.label) in styles:
             continue
         colour, marker = LOOKS.get(series.algo, (f"C{zlib.crc32(series.algo.encode()) % 10}", "h"))
-        style: dict[str, Any] = {"marker": marker, "markersize": 8 if marker == "*" else 5}
+        style: dict[str, Any] = {"marker": marker, "markersize": MARKER_SIZES.get(marker, 5)}
         if series.is_level:
             style = {"linestyle": next(level_dashes)}
         elif variant := variants[series.algo]:
             style = {"linestyle": DASHES[variant % len(DASHES)], "markerfacecolor": "none"}
-            style["marker"] = HOLLOW_MARKERS[(variant - 1) % len(HOLLOW_MARKERS)]
+            hollow = HOLLOW_MARKERS_OF_STARS if marker == "*" else HOLLOW_MARKERS
+            marker = hollow[(variant - 1) % len(hollow)]
+            style |= {"marker": marker, "markersize": HOLLOW_SIZE, "markeredgewidth": 0.8}
         variants[series.algo] += 1
         styles[series.algo, series.label] = style | {"color": colour}
     return styles
