@@ -27,7 +27,7 @@ def better_clone(*problem, **how):
         (ResetCliff(drift=0.1), 100, 0.05),
         (ResetCliff(drift=1), 100, 0.02),
         (StandardImitation(), 300, 1.05),
-        (ThreeState(horizon=40, demos=30), 30, 0.8),
+        (ThreeState(), 100, 0.5),
         (Garnet(), 10, 1),
         (Gym("FrozenLake8x8-v1", horizon=100), 3, 0.7),
         (Gridworld(size=7), 4, 0.3),
