@@ -8,15 +8,13 @@ Empty it after a change to the code.
 import argparse
 import hashlib
 import json
-import os
 import statistics
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
 import gymnasium
 import numpy as np
+from harness import TRAIN, header, process, row
 
 from tail_torch.io.demonstrations import write_episodes
 from tail_torch.neural import mean_return, record
@@ -51,24 +49,11 @@ def measure(learner: str, task: str, steps: int, seeds: range, folder: Path) -> 
     files = {seed: folder / f"seed-{seed}.json" for seed in seeds}
     if missing := [seed for seed in seeds if not files[seed].exists()]:
         overrides += [f"seed={missing[0]}", f"seeds={missing[-1] + 1 - missing[0]}"]
-        before = os.times()
-        command = [sys.executable, ROOT / "train.py", *overrides, "hydra.run.dir=run"]
-        folder.mkdir(parents=True, exist_ok=True)
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=folder)
-        seconds = sum(os.times()[2:4]) - sum(before[2:4])
+        seconds = process(TRAIN, *overrides, f"hydra.run.dir={folder}/run").seconds
         runs = json.loads((folder / "run/result.json").read_text())["runs"]
         for run in runs:
             files[run["seed"]].write_text(json.dumps(run | {"seconds": seconds / len(runs)}))
     return [json.loads(file.read_text()) for file in files.values()]
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*names: str) -> None:
-    row(*names)
-    row(*["---"] * len(names))
 
 
 def mean_and_error(runs: list[dict], key: str = "normalised_value", digits: int = 2) -> str:
@@ -109,7 +94,7 @@ def poor(seeds: range, arguments: argparse.Namespace) -> None:
     """The poor expert is deterministic: the greedy form of a noisy one is a better expert."""
     make = partial(gymnasium.make, "CartPole-v1")
     write_episodes(arguments.folder / "poor.csv", record(make, leaning, count=10, seed=100))
-    task = f"{CART_POLE} demos.path=../poor.csv"
+    task = f"{CART_POLE} demos.path={arguments.folder}/poor.csv"
     returns = {"the expert": [{"value": mean_return(make, leaning, seed)} for seed in seeds]}
     for learner in "neural_ail", "neural_tail":
         returns[learner] = measure(learner, task, 11_000, seeds, arguments.folder)

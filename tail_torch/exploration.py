@@ -17,7 +17,6 @@ from tail_torch.sampling import Simulator
 from tail_torch.space import Space
 
 FAILURE_PROBABILITY = 0.1
-PREVIEWS = 5
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,8 @@ class RFExpress:
     """b(n) = bonus / n, or the published 15H²(log(3SAH/δ) + S log(8e(n + 1))) / n."""
     replans: int | None = None
     """How often to plan; left out, before every episode."""
+    previews: int = 4
+    """How many policies to report: half-way, a quarter of the way, and so on."""
 
     def __post_init__(self) -> None:
         if self.bonus != "theory":
@@ -49,7 +50,7 @@ class RFExpress:
     ) -> None:
         """Add `episodes` to `model`. `preview` gives a policy to report on along the way."""
         rounds = min(self.replans or episodes, episodes)
-        previewed = {rounds >> halvings for halvings in range(PREVIEWS)}
+        previewed = {rounds >> halvings for halvings in range(1, self.previews + 1)}
         for index in monitor.loop("exploration", rounds, simulator=simulator, model=model):
             count = (index + 1) * episodes // rounds - index * episodes // rounds
             model.add(simulator.rollout(self.policy(model, anchor), count))

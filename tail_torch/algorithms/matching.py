@@ -124,4 +124,5 @@ class MBTAIL(Adversarial):
 
         RFExpress(self.bonus)(world, model, self.episodes - world.episodes, monitor, preview)
         result = self.solve(Game(model.dynamics(), target), streams, monitor)
+        monitor.policy("episodes", world.episodes, result.policy)
         return replace(result, episodes=world.episodes)

@@ -105,6 +105,8 @@ class MBTAILPlus(_Plus):
             return self.guess(demos, model.without, streams).policy
 
         guide = Anchor.copying(demos.space, demos.counts()) if self.guided else None
-        RFExpress(self.bonus, self.replans)(world, model, self.episodes, monitor, preview, guide)
+        explore = RFExpress(self.bonus, self.replans, previews=2)  # Each costs most of a fit.
+        explore(world, model, self.episodes, monitor, preview, guide)
         result = self.imitate(demos, model.without, streams, monitor)
+        monitor.policy("episodes", world.episodes, result.policy)
         return replace(result, episodes=world.episodes)

@@ -78,4 +78,4 @@ def _score_network(file: Path, config: DictConfig) -> list[dict[str, Any]]:
 
     environment = instantiate("env", config.env)
     require(isinstance(environment, Gym), f"{file} holds no tabular policy, so it needs env=gym")
-    return evaluate_saved(file, environment, seeds_of(config))
+    return evaluate_saved(file, environment, seeds_of(config), config.demos.noise)

@@ -11,6 +11,7 @@ import pytest
 import tail_torch as tt
 from tail_torch import cli
 from tail_torch.io.archive import load_state
+from tail_torch.neural import load_policy
 from tail_torch.run_folder import STANDARD_KEYS, read_json
 
 STORED = Path(__file__).with_name("fixtures") / "format_1"
@@ -42,3 +43,9 @@ def test_the_checkpoint():
     assert saved["done"] == saved["parts"]["rounds_played"].item() == 20
     assert saved["parts"]["mean_occupancy"].sum().item() == pytest.approx(3)
     assert saved["parts"]["optimizer"]["state"][0]["squares"].item() > 0
+
+
+def test_a_neural_policy():
+    """From `algo=neural_bc` on Pendulum, with `policy.hidden=[4]`."""
+    policy = load_policy(STORED / "neural_policy.npz")
+    assert policy.act([0.6, 0.8, -1.0]) == pytest.approx([-0.62677], abs=1e-4)

@@ -12,9 +12,8 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tail_torch import cli
-from tail_torch.envs import Gym
 from tail_torch.errors import InputError
-from tail_torch.neural import evaluate_saved, load_policy
+from tail_torch.neural import load_policy
 from tail_torch.run_monitor import RunMonitor
 
 ROOT = Path(__file__).parents[2]
@@ -56,10 +55,10 @@ def test_the_preset_changes_the_settings_and_its_run_can_be_evaluated(train, com
     assert command(cli.evaluate, "run").code == 0
 
 
-def test_a_noisy_expert_is_scored_with_its_noise(train):
+def test_a_noisy_expert_is_scored_with_its_noise(train, command):
     finished = train(f"{CLONE} {CART_POLE} demos.noise=1")
     (run,) = finished.result["runs"]
-    (again,) = evaluate_saved(finished.folder, Gym("CartPole-v1", horizon=30), [0], noise=1)
+    (again,) = json.loads(command(cli.evaluate, "run", "--json").out)
     assert again["expert_value"] == run["expert_value"] < 25
 
 
