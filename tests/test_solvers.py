@@ -3,6 +3,7 @@ import pytest
 import torch
 from problems import Random, assert_close, random_policy, table
 from reference import normalised
+from scipy import optimize
 
 import tail_torch as tt
 from tail_torch.game import Anchor, Game
@@ -189,3 +190,14 @@ def test_unreached_cells_keep_the_anchor_or_else_are_uniform():
     for held, expected in (None, [0.5, 0.5]), (anchor, [0.2, 0.8]):
         result = solve(RegretMatching(), Game(task.dynamics, target, held), task)
         assert_close(result.policy[0, 0], [[0, 1], expected], atol=1e-3)
+
+
+def test_the_simplex_method_takes_over_when_the_interior_point_method_fails(monkeypatch):
+    def linprog(*arguments, method, exact=optimize.linprog, **constraints):
+        if method == "highs-ipm":
+            return optimize.OptimizeResult(success=False)
+        return exact(*arguments, method=method, **constraints)
+
+    game, _, values, task = random_game()
+    monkeypatch.setattr(optimize, "linprog", linprog)
+    assert_close(solve(LinearProgram(), game, task).estimate_distance, values, atol=1e-8)

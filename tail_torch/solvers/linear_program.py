@@ -1,6 +1,7 @@
 """The game's exact solution, as a sparse linear program for SciPy's HiGHS."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -64,14 +65,18 @@ class LinearProgram(Solver):
         flow = _flow(game, seed, entries) @ choices
         starts = np.zeros(flow.shape[0])
         starts[: game.space.states] = _flat(game.dynamics.initial[seed])
-        solved = optimize.linprog(
+        solve = partial(
+            optimize.linprog,
             np.append(choices.sum(0), np.full(slack.shape[0], 2)),
             A_ub=-sparse.hstack([choices[wanted], slack]),
             b_ub=-target[wanted],
             A_eq=sparse.hstack([flow, sparse.csr_array((flow.shape[0], slack.shape[0]))]),
             b_eq=starts,
-            method=self.method,
         )
+        solved = solve(method=self.method)
+        if not solved.success and self.method != "highs-ds":
+            # Occupancies near zero can defeat the interior-point method, as on FrozenLake.
+            solved = solve(method="highs-ds")
         if not solved.success:
             raise RuntimeError(f"HiGHS failed: {solved.message}")
         reward = np.full_like(target, -1)
