@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from types import ModuleType
 
 import psutil
+import torch
 
 
 class InputError(ValueError):
@@ -41,12 +42,17 @@ def require_choice(name: str, value: object, choices: Collection[object]) -> Non
     require(value in list(choices), f"{name} must be one of {listed}, not {value!r}")
 
 
-def require_memory(size: float, work: str) -> None:
-    """Refuse `work` if its `size` in bytes is more than the machine has free."""
+def require_memory(size: float, work: str, device: torch.device | str = "cpu") -> None:
+    """Refuse `work` if its `size` in bytes is more than `device` has free."""
     if size < 1e7:  # Asking takes longer than such work.
         return
-    free = psutil.virtual_memory().available
-    require(size <= free, f"{work} needs about {size / 1e9:,.1f} GB; {free / 1e9:,.1f} GB is free")
+    if torch.device(device).type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        free, place = torch.cuda.mem_get_info(device)[0] + cached, " on the GPU"
+    else:
+        free, place = psutil.virtual_memory().available, ""
+    needs = f"{work} needs about {size / 1e9:,.1f} GB"
+    require(size <= free, f"{needs}; {free / 1e9:,.1f} GB is free{place}")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -57,6 +57,7 @@ class Sampler:
         require_memory(
             space.batch * count * space.horizon * BYTES_A_STEP,
             f"{count:,} episodes of {space.horizon:,} steps for each of {space.batch:,} seeds",
+            space.device,
         )
         new = partial(torch.empty, dtype=torch.int32, device=space.device)
         states = new(space.batch, count, space.horizon + 1)

@@ -15,14 +15,21 @@ MAX_ENTRIES = 2**31 - 1  # Tables are indexed by 32-bit integers.
 TABLES_IN_USE = 24  # The most that any learner holds at once, with the allocator's waste.
 
 
-def require_sizes(horizon: int, states: int, actions: int, batch: int = 1, width: int = 8) -> None:
+def require_sizes(
+    horizon: int,
+    states: int,
+    actions: int,
+    batch: int = 1,
+    width: int = 8,
+    device: torch.device | str = "cpu",
+) -> None:
     """Refuse sizes past the limits, or whose tables of `width`-byte numbers cannot fit."""
     require_count("horizon", horizon, most=MAX_HORIZON)
     require_count("states", states, most=MAX_STATES)
     require_count("actions", actions, most=MAX_ACTIONS)
     entries = batch * horizon * states * actions
     work = f"a run of {batch:,} seeds × {horizon:,} steps × {states:,} states × {actions:,} actions"
-    require_memory(TABLES_IN_USE * entries * width, work)
+    require_memory(TABLES_IN_USE * entries * width, work, device)
     require(entries <= MAX_ENTRIES, f"{work} is past the limit of {MAX_ENTRIES:,} entries")
 
 
@@ -48,7 +55,7 @@ class Space:
     """Whether the task declares that its transitions are the same at every step."""
 
     def __post_init__(self) -> None:
-        require_sizes(self.horizon, self.states, self.actions, self.batch, self.dtype.itemsize)
+        require_sizes(*self.shape[1:], self.batch, self.dtype.itemsize, self.device)
 
     @property
     def shape(self) -> tuple[int, int, int, int]:

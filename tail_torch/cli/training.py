@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import hydra
+import torch
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import CompactHydraException
 from omegaconf import DictConfig, OmegaConf
@@ -32,7 +33,7 @@ def train(config: DictConfig) -> None:
         experiment = build_experiment(config, choices)
         plain: Any = OmegaConf.to_container(config, resolve=True)
         result = experiment.run(folder, dict(flat_items(plain)) | choices, overrides=overrides)
-    except (InputError, OSError, OmegaConfBaseException) as error:
+    except (InputError, OSError, OmegaConfBaseException, torch.OutOfMemoryError) as error:
         # Hydra prints this kind without a traceback, and a sweep goes on to its next job.
         raise CompactHydraException(f"Error: {error}") from None
     except KeyboardInterrupt:
