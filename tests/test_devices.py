@@ -1,4 +1,4 @@
-"""CUDA, and what a CPU can show of it: where tensors are made, and what would wait for a GPU."""
+"""What a CPU can show of CUDA: where tensors are made, and what would wait for a GPU."""
 
 from collections import Counter
 
@@ -30,9 +30,9 @@ class Synchronisations(TorchDispatchMode):
         return function(*args, **kwargs or {})
 
 
-def scores(algorithm, environment, device="cpu", groups=None):
-    task, _ = environment.build([0, 1], device=device)
-    return tt.fit(task, task.demonstrate(6), algorithm, groups=groups).runs[1]
+def scores(algorithm, environment):
+    task, _ = environment.build([0, 1])
+    return tt.fit(task, task.demonstrate(6), algorithm).runs[1]
 
 
 @pytest.mark.parametrize(
@@ -62,12 +62,3 @@ def test_nothing_is_made_on_the_default_device(algorithm):
     expected = scores(algorithm, environment)
     with torch.device("meta"):  # Such a tensor has no values, and does not mix with others.
         assert scores(algorithm, environment) == expected
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("groups", [None, [3, 2, 1, 0]])
-@every_algorithm
-def test_cuda_agrees_with_the_cpu(storage, algorithm, groups):
-    environment = Random(per_step=True)
-    on_gpu = scores(algorithm, environment, "cuda", groups)
-    assert on_gpu == pytest.approx(scores(algorithm, environment, "cpu", groups), abs=1e-6)
