@@ -19,9 +19,11 @@ def fit_logit(
     columns, weights = clues.flatten(2), weights[:, None]
     precision = torch.eye(size, dtype=clues.dtype, device=clues.device) / spread**2
     theta = prior.expand(batch, size)
+    weighted = torch.empty_like(clues)
+    settled = torch.finfo(clues.dtype).eps ** 0.5  # The next step would be this one's square.
     for _ in range(NEWTON_STEPS):
         chances = (theta[:, None] @ columns).view(batch, choices, count).softmax(1)
-        weighted = clues * chances.mul_(weights)[:, None]
+        torch.mul(clues, chances.mul_(weights)[:, None], out=weighted)
         expected = weighted.sum(2)
         gradient = -expected.sum(-1) - (theta - prior) @ precision
         means = expected / weights.masked_fill(weights == 0, 1)
@@ -30,5 +32,8 @@ def fit_logit(
         curvature = covariance * movable[:, None] * movable[..., None] + precision
         step = torch.linalg.solve(curvature, gradient * movable)
         # No score moves by more than 2 in a step, within which the curvature can be trusted.
-        theta = (theta + step / (step.abs().sum(1, True) / 2).clamp_min(1)).clamp_min(0)
+        step /= (step.abs().sum(1, True) / 2).clamp_min(1)
+        before, theta = theta, (theta + step).clamp_min(0)
+        if (theta - before).abs().max() <= settled:
+            break
     return theta
