@@ -138,6 +138,10 @@ def scaling() -> None:
                 for run in grown
             ),
         )
+    header("to the default tolerance", "seeds 20 → 200")
+    for given in "env=garnet", "env=gridworld env.size=7 demos.count=5", "env=reset_cliff":
+        few, many = (call(f"algo=tail solver=regret_matching {given} seeds={n}") for n in (20, 200))
+        row(f"`{given}`", f"{many.seconds / few.seconds:.1f}×")
 
 
 def floors() -> None:

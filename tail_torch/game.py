@@ -8,7 +8,7 @@ from torch import Tensor
 from tail_torch import planning
 from tail_torch.objective import inner, objective, total
 from tail_torch.planning import Backup
-from tail_torch.space import Space, over_actions
+from tail_torch.space import Space, over_actions, select_seeds
 from tail_torch.transitions import Dynamics
 
 
@@ -24,6 +24,9 @@ class Anchor:
     def copying(cls, space: Space, counts: Tensor) -> "Anchor":
         """Copy the cells that have counts, and leave the others free."""
         return cls(space.normalise(counts), freedom=1 - over_actions(counts).sign())
+
+    def select(self, seeds: Tensor) -> "Anchor":
+        return Anchor(select_seeds(self.policy, seeds), select_seeds(self.freedom, seeds))
 
     def mix(self, choice: Tensor) -> Tensor:
         return torch.lerp(self.policy, choice, self.freedom)
@@ -42,6 +45,13 @@ class Game:
         self.space = dynamics.space
         self.start = self.space.uniform if anchor is None else anchor.policy
         """Where the policy starts, and what it keeps in cells that it never reaches."""
+
+    def select(self, seeds: Tensor) -> "Game":
+        """The game of the seeds at these places, which ascend."""
+        if len(seeds) == self.space.batch:
+            return self
+        anchor = self.anchor and self.anchor.select(seeds)
+        return Game(self.dynamics.select(seeds), select_seeds(self.target, seeds), anchor)
 
     def occupancy(self, choice: Tensor) -> Tensor:
         policy = choice if self.anchor is None else self.anchor.mix(choice)

@@ -145,3 +145,8 @@ class _WithUniformRows(SparseTransitions):
 
     def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         raise NotImplementedError("listing uniform rows would make the model dense")
+
+    def select(self, seeds: Tensor) -> Transitions:
+        uniform = torch.stack(self._spread)[:, seeds] > 0
+        space = self.space.select(seeds)
+        return _WithUniformRows(uniform, space, self.steps, *self._entries_of(seeds))

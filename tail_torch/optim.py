@@ -6,10 +6,11 @@ from inspect import unwrap
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from tail_torch.objective import total
+from tail_torch.space import select_seeds
 
 
 class _Uncompiled(Optimizer):
@@ -50,6 +51,15 @@ class ProjectedOptimizer(_Uncompiled):
             for name, value in state.items():  # Back into the parameter's memory order.
                 if value.shape == parameter.shape:
                     state[name] = torch.empty_like(parameter).copy_(value)
+
+    def narrow(self, seeds: Tensor) -> nn.Parameter:
+        """Go on with only the `seeds` of the one parameter, and return its replacement."""
+        (group,) = self.param_groups
+        (whole,) = group["params"]
+        part, state = nn.Parameter(select_seeds(whole.detach(), seeds)), self.state.pop(whole, {})
+        group["params"] = [part]
+        self.state[part] = {name: select_seeds(value, seeds) for name, value in state.items()}
+        return part
 
     def _memory(self, parameter: Tensor, name: str) -> Tensor:
         if name not in self.state[parameter]:

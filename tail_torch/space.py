@@ -1,6 +1,6 @@
 """The sizes of a batch of tabular problems, and the tables that live on them."""
 
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
 
 import torch
@@ -53,9 +53,16 @@ class Space:
     """[B, S, F], for networks."""
     stationary: bool = True
     """Whether the task declares that its transitions are the same at every step."""
+    check: InitVar[bool] = True
 
-    def __post_init__(self) -> None:
-        require_sizes(*self.shape[1:], self.batch, self.dtype.itemsize, self.device)
+    def __post_init__(self, check: bool) -> None:
+        if check:
+            require_sizes(*self.shape[1:], self.batch, self.dtype.itemsize, self.device)
+
+    def select(self, seeds: Tensor) -> "Space":
+        """The space of the seeds at these places. Its memory was allowed for with the batch's."""
+        features = None if self.features is None else self.features[seeds]
+        return replace(self, batch=len(seeds), features=features, check=False)
 
     @property
     def shape(self) -> tuple[int, int, int, int]:
@@ -106,6 +113,15 @@ class Space:
 def flatten(table: Tensor) -> Tensor:
     """A table's entries in memory order: a view, if a `Space` made the table."""
     return table.permute(1, 0, 3, 2).reshape(-1)
+
+
+def select_seeds(values: Tensor, seeds: Tensor) -> Tensor:
+    """values[seeds], for ascending `seeds`. A table keeps its memory order; all are not copied."""
+    if len(seeds) == len(values):
+        return values
+    if values.dim() < 4:
+        return values[seeds]
+    return values.permute(1, 0, 3, 2).index_select(1, seeds).permute(1, 0, 3, 2)
 
 
 def over_actions(table: Tensor) -> Tensor:

@@ -39,12 +39,17 @@ class Transitions(ABC):
     def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         """The rows, next states and probabilities of all possible transitions, sorted by row."""
 
+    @abstractmethod
+    def select(self, seeds: Tensor) -> "Transitions":
+        """Those of the seeds at these places, which ascend."""
+
 
 class DenseTransitions(Transitions):
     def __init__(self, space: Space, matrices: Tensor):
         """`matrices` is [1 or H, 1 or B, A·S, S]; seeds that share one are one matrix product."""
         steps, groups = matrices.shape[:2]
         super().__init__(space, steps, (groups, space.batch // groups, -1))
+        self._matrices = matrices
         self._forward, self._backward = matrices.unbind(), matrices.mT.unbind()
 
     def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
@@ -57,6 +62,11 @@ class DenseTransitions(Transitions):
         matrix = self._forward[step % self.steps].expand(self.space.batch, -1, -1).flatten(0, 1)
         rows, successors = matrix.nonzero(as_tuple=True)
         return rows, successors, matrix[rows, successors]
+
+    def select(self, seeds: Tensor) -> Transitions:
+        shared = self._matrices.shape[1] == 1
+        matrices = self._matrices if shared else self._matrices.index_select(1, seeds)
+        return DenseTransitions(self.space.select(seeds), matrices)
 
 
 class SparseTransitions(Transitions):
@@ -98,6 +108,20 @@ class SparseTransitions(Transitions):
     def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         matrix = self._matrices[step % self.steps]
         return _rows(matrix), matrix.col_indices().long() % self.space.states, matrix.values()
+
+    def select(self, seeds: Tensor) -> Transitions:
+        return SparseTransitions(self.space.select(seeds), self.steps, *self._entries_of(seeds))
+
+    def _entries_of(self, seeds: Tensor) -> list[Tensor]:
+        """The constructor's places, successors and probabilities for a batch of `seeds`."""
+        block, steps = self.space.actions * self.space.states, []
+        for step in range(self.steps):
+            rows, successors, probabilities = SparseTransitions.entries(self, step)
+            owners = rows // block
+            rank = torch.searchsorted(seeds, owners).clamp_max_(len(seeds) - 1)
+            places, kept = (step * len(seeds) + rank) * block + rows % block, seeds[rank] == owners
+            steps.append((places[kept], successors[kept], probabilities[kept]))
+        return [torch.cat(parts) for parts in zip(*steps, strict=True)]
 
 
 def _rows(matrix: Tensor) -> Tensor:
@@ -150,6 +174,9 @@ class Dynamics:
     def __init__(self, initial: Tensor, transitions: Transitions):
         self.initial, self.transitions = initial, transitions
         self.space = transitions.space
+
+    def select(self, seeds: Tensor) -> "Dynamics":
+        return Dynamics(self.initial[seeds], self.transitions.select(seeds))
 
     def is_charted(self) -> Tensor:
         """[B, 1 or H, S, 1], 1 where some action leads somewhere: in a learned model, was tried."""

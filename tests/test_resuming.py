@@ -64,7 +64,6 @@ def run(algorithm, folder, checkpoint_seconds=0):
         ("tail", ("iterations", 5)),
         ("tail-gradient", ("iterations", 5)),
         ("tail-regret_matching", ("iterations", 5)),
-        ("tail-regret_matching", ("iterations", 11)),
         ("tail-linear_program", ("programs", 1)),
         ("fem", ("iterations", 5)),
         ("gtal-demos", ("iterations", 5)),
@@ -84,6 +83,17 @@ def test_an_interrupted_run_goes_on_to_the_same_result(tmp_path, passes, name, s
     assert not (tmp_path / "result.json").exists()
     assert run(ALGORITHMS[name], tmp_path) == expected
     assert passes[0] == stop
+
+
+def test_a_run_goes_on_after_some_of_its_seeds_have_stopped(tmp_path, passes):
+    algorithm = tt.TAIL(solver=tt.solvers.RegretMatching(tolerance=1e-9))
+    expected = run(algorithm, tmp_path / "whole", checkpoint_seconds=None)
+    passes.stop = stop = passes[-3]
+    assert stop[0].startswith("iterations-after-")
+    with pytest.raises(KeyboardInterrupt):
+        run(algorithm, tmp_path)
+    assert run(algorithm, tmp_path) == expected
+    assert passes[1] == stop  # The first only finds that the first stage is over.
 
 
 def test_a_killed_run_goes_on_to_the_same_result(train, tmp_path, passes):

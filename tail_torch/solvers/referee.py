@@ -12,8 +12,10 @@ from tail_torch.game import Game
 from tail_torch.monitor import Monitor, Stateful
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
+from tail_torch.space import select_seeds
 
 CHECK_EVERY = 10
+OF_EACH_SEED = "mean_reward", "mean_occupancy", "kept", "upper", "lower", "running", "rounds_played"
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,30 @@ class Referee:
 
     def rounds(self, **state: Tensor | Stateful) -> Iterator[int]:
         """Count rounds until all seeds have stopped; `state` is the solver's, for checkpoints."""
-        own = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
-        for index in self.monitor.loop("iterations", self.iterations, **own, **state):
-            if not self.running.any():
+        own = {name: getattr(self, name) for name in (*OF_EACH_SEED, "weight")}
+        first = self.round
+        name = f"iterations-after-{first}" if first else "iterations"
+        for index in self.monitor.loop(name, self.iterations - first, **own, **state):
+            self.round = first + index
+            if self._is_over():
                 return
-            self.round = index + 1
+            self.round += 1
             yield self.round
+        self.round = self.iterations
+
+    def stages(self) -> Iterator[tuple["Referee", Tensor]]:
+        """Drop seeds as they stop, so that a batch does not pay for its slowest at full width.
+
+        Each stage has a referee and a game for the seeds still running, and comes with their places
+        in the stage before. Its `rounds` end once half of them have stopped.
+        """
+        running = self.running
+        while self.round < self.iterations and running.any():
+            places = running.nonzero()[:, 0]
+            stage = _Stage(self)
+            yield stage, places
+            stage.hand_back()
+            running = stage.running
 
     @torch.no_grad()
     def record(
@@ -86,7 +106,7 @@ class Referee:
             self._check(reward, occupancy)
         if self.monitor.due(self.round, self.iterations):
             self.monitor.scalars(self.round, {"game/objective": objective})
-            self._report(self.round, *self._standing())
+            self._report_standing()
 
     @torch.no_grad()
     def finish_if_matched(self, occupancy: Tensor, objective: Tensor) -> None:
@@ -122,6 +142,12 @@ class Referee:
         if self.limit:
             self.running &= self.upper - self.lower > self.limit
 
+    def _is_over(self) -> bool:
+        return not self.running.any()
+
+    def _report_standing(self) -> None:
+        self._report(self.round, *self._standing())
+
     def _check(self, reward: Tensor, occupancy: Tensor) -> None:
         self._raise_lower(self.game.lower_bound(self.mean_reward))
         if self.keep_best:
@@ -153,3 +179,27 @@ class Referee:
         distance = self.game.upper_bound(occupancy)
         self.monitor.scalars(step, {"game/duality_gap": gap, "game/estimate_distance": distance})
         self.monitor.policy("iterations", step, self.game.policy(occupancy))
+
+
+class _Stage(Referee):
+    """Stands in for the referee of the `whole` batch, on the seeds that are still running."""
+
+    def __init__(self, whole: Referee):
+        vars(self).update(vars(whole))
+        self._whole, self._seeds = whole, whole.running.nonzero()[:, 0]
+        self.game = whole.game.select(self._seeds)
+        for name in OF_EACH_SEED:
+            setattr(self, name, select_seeds(getattr(whole, name), self._seeds))
+
+    def hand_back(self) -> None:
+        self._whole.round = self.round
+        if self.game is not self._whole.game:  # Or else the two share their tensors.
+            for name in OF_EACH_SEED:
+                getattr(self._whole, name)[self._seeds] = getattr(self, name)
+
+    def _is_over(self) -> bool:
+        return 2 * int(self.running.sum()) <= len(self.running)
+
+    def _report_standing(self) -> None:
+        self.hand_back()
+        self._whole._report_standing()

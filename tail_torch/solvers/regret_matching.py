@@ -21,23 +21,23 @@ class RegretMatching(Solver):
     tolerance: float = 1e-4
 
     def __call__(self, game: Game, streams: Streams, monitor: Monitor) -> Result:
-        reward = nn.Parameter(game.space.zeros())
-        policy = nn.Parameter(game.space.table(game.start))
-        ascent = BoxRegretMatching([reward], maximize=True)
-        descent = SimplexRegretMatching([policy])
-        occupancy = game.occupancy(policy.detach())
+        ascent = BoxRegretMatching([nn.Parameter(game.space.zeros())], maximize=True)
+        descent = SimplexRegretMatching([nn.Parameter(game.space.table(game.start))])
         referee = Referee(game, monitor, self, power=2, keep_best=True)
-        referee.consider(occupancy)  # An anchor can be the solution already.
-        for _ in referee.rounds(
-            occupancy=occupancy, reward=reward, policy=policy, ascent=ascent, descent=descent
-        ):
-            objective = game.objective(reward, occupancy)
-            ascent.zero_grad()
-            objective.sum().backward()
-            ascent.step()
-            game.backward(reward, _improving(policy, descent))
-            occupancy.copy_(game.occupancy(policy.detach()))
-            referee.record(reward, occupancy, objective)
+        referee.consider(game.occupancy(game.start))  # An anchor can be the solution already.
+        for stage, seeds in referee.stages():
+            game, reward, policy = stage.game, ascent.narrow(seeds), descent.narrow(seeds)
+            occupancy = game.occupancy(policy.detach())
+            for _ in stage.rounds(
+                occupancy=occupancy, reward=reward, policy=policy, ascent=ascent, descent=descent
+            ):
+                objective = game.objective(reward, occupancy)
+                ascent.zero_grad()
+                objective.sum().backward()
+                ascent.step()
+                game.backward(reward, _improving(policy, descent))
+                occupancy.copy_(game.occupancy(policy.detach()))
+                stage.record(reward, occupancy, objective)
         return referee.result()
 
 
