@@ -60,12 +60,9 @@ def thousands_or_decimals(texts: pa.Array) -> np.ndarray:
 
 
 def measurements(column: pa.ChunkedArray) -> np.ndarray | None:
-    """A column whose values hardly repeat as floats, if each cell is a plain number or empty."""
-    parts = column.chunks
-    if column.type == pa.string():
-        parts = (pc.if_else(pc.equal(part, ""), "nan", part) for part in parts)
+    """A column whose values hardly repeat as floats, if each cell is a plain number or null."""
     try:
-        return np.concatenate([part.cast(pa.float64()).to_numpy(False) for part in parts])
+        return np.concatenate([part.cast(pa.float64()).to_numpy(False) for part in column.chunks])
     except pa.ArrowInvalid:
         return None
 

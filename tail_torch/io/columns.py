@@ -52,7 +52,7 @@ def read_parquet(path: Path, needed: Needed = NEEDED) -> Columns:
 
 
 def read_delimited(path: Path, needed: Needed = NEEDED) -> Columns:
-    """Every cell is read as text, so that nothing is inferred from a part of the file."""
+    """A cell is read as text, or null if empty, so that no type is inferred from a part."""
     require_memory(3 * path.stat().st_size, f"reading {path}")
     start, delimiter, header = _find_header(path, needed)
     roles = _roles(path, header, needed)
@@ -66,7 +66,7 @@ def read_delimited(path: Path, needed: Needed = NEEDED) -> Columns:
         if "".join(cells[len(header) :]).strip():
             return "error"
         cells += [""] * len(header)
-        uneven[row.number - 1] = [cells[place] for place in roles.values()]
+        uneven[row.number - 1] = [cells[place] or None for place in roles.values()]
         return "skip"
 
     with pa.input_stream(path) as stream:
@@ -83,7 +83,10 @@ def read_delimited(path: Path, needed: Needed = NEEDED) -> Columns:
                 invalid_row_handler=set_aside,
             ),
             pyarrow.csv.ConvertOptions(
-                include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
+                include_columns=wanted,
+                column_types=dict.fromkeys(wanted, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
             ),
         )
     if uneven:

@@ -44,6 +44,8 @@ class Logged:
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
         from tail_torch.io.cells import distinct_rows
 
+        if self.names is not None:
+            return np.arange(len(self.names)), self.values
         return distinct_rows(self.values)
 
     def label(self, value: np.ndarray) -> Label:

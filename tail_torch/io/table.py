@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tail_torch.episodes import CUT_OFF, ENDED, UNSTATED, Episodes, locate, refusal
 from tail_torch.errors import InputError, require
@@ -75,27 +76,27 @@ class _Log:
     def _group(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows that are not empty, and their episodes, numbered in the order of their ids."""
         texts, places = self._cells.pop("episode")
-        ids, merged = cells.distinct(texts)
-        blank = cells.missing(ids)
-        unnamed = blank[merged][places]
+        blank = cells.missing(texts)
+        unnamed = blank[places]
         for role, (others, other_places) in self._cells.items():
             stray = others.take(other_places[unnamed])
             for text in stray.filter(~cells.missing(stray))[:1]:
                 raise InputError(f"{self._path}: a row with the {role} {text} has no episode")
-        order = cells.natural_order(ids)
+        order = cells.natural_order(texts)
         order = order[~blank[order]]
         require(len(order), f"{self._path} holds no episodes")
+        runs = pc.run_end_encode(texts.take(order))  # Trimming can make ids alike.
         # With steps, an episode that a slip has split in two shows by the steps that it lacks.
-        if "step" not in self._cells and (pair := cells.look_alikes(ids.take(order))):
+        if "step" not in self._cells and (pair := cells.look_alikes(runs.values)):
             raise InputError(
                 f"{self._path}: are the episodes {pair[0]!r} and {pair[1]!r} one? "
                 "Spell them alike, or add a step column"
             )
-        self.ids = cells.unguarded(ids.take(order)).to_numpy(zero_copy_only=False)
-        ranks = np.zeros(len(ids), np.int32)
-        ranks[order] = np.arange(len(order))
+        self.ids = cells.unguarded(runs.values).to_numpy(zero_copy_only=False)
+        ranks = np.zeros(len(texts), np.int32)
+        ranks[order] = np.arange(len(self.ids)).repeat(np.diff(runs.run_ends, prepend=0))
         rows = np.flatnonzero(~unnamed)
-        return rows, ranks[merged][places[rows]]
+        return rows, ranks[places[rows]]
 
     def _sort(self, owners: np.ndarray) -> np.ndarray:
         """A row's step gives its place, so nothing is compared. Without steps, order is kept."""
