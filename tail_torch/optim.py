@@ -105,8 +105,9 @@ class ProjectedGradient(ProjectedOptimizer):
         if not group["adaptive"]:
             return gain.new_full((), group["lr"])
         state = self.state[parameter]
-        state["squares"] = squares = total(gain.square()) + state.get("squares", 0)
-        rate = torch.where(squares > 0, group["lr"] * squares.rsqrt(), 0)
+        squares = total(gain * gain)
+        state["squares"] = squares.add_(state["squares"]) if "squares" in state else squares
+        rate = squares.rsqrt().nan_to_num_(posinf=0).mul_(group["lr"])
         return rate.view(-1, *[1] * (gain.dim() - 1))
 
 

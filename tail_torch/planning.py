@@ -110,9 +110,10 @@ def best_actions(q: Tensor, best: Tensor) -> Tensor:
 def greedy(q: Tensor, best: Tensor) -> Tensor:
     """Overwrite `q` with the policy that takes the lowest of its best actions."""
     first, *others = best_actions(q, best).unbind(-1)
-    free = 1 - first
-    for action in others:
-        free -= action.mul_(free)
+    if others:
+        last = others.pop().fill_(1).sub_(first)  # It keeps what the others leave.
+        for action in others:
+            last -= action.mul_(last)
     return q
 
 

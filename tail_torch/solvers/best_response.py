@@ -52,7 +52,7 @@ class BestResponse(Solver):
         for _ in referee.rounds(reward=reward, optimizer=optimizer):
             occupancy = game.occupancy(game.best_response(reward))
             objective = game.objective(reward, occupancy)
-            optimizer.zero_grad()
+            reward.grad = None  # `zero_grad` takes as long as a pass over the table.
             objective.sum().backward()
             # Against a best response, the objective is a lower bound on the game's value.
             referee.record(reward, occupancy, objective, lower=objective)

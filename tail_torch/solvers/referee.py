@@ -112,7 +112,7 @@ class Referee:
     def finish_if_matched(self, occupancy: Tensor, objective: Tensor) -> None:
         """Stop the seeds whose `occupancy` is the target: the reward's gradient is zero."""
         rounding = 64 * torch.finfo(occupancy.dtype).eps * self.game.space.horizon
-        if (self.running & (objective.abs() <= rounding)).any():
+        if objective.abs().min().item() <= rounding:
             upper = self.game.upper_bound(occupancy)
             matched = self.running & (upper <= rounding)
             self._keep(matched, occupancy, upper)
@@ -173,7 +173,7 @@ class Referee:
         self.upper.copy_(upper.where(seeds, self.upper))
 
     def _raise_lower(self, lower: Tensor) -> None:
-        self.lower.copy_(lower.maximum(self.lower).where(self.running, self.lower))
+        torch.where(self.running, lower.maximum(self.lower), self.lower, out=self.lower)
 
     def _report(self, step: int, occupancy: Tensor, gap: Tensor) -> None:
         distance = self.game.upper_bound(occupancy)
