@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """A GPU beside the same machine's CPU, by the clock: the GPU table of docs/benchmarks.md."""
 
+import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from harness import header, in_new_process, parts, row
@@ -31,15 +33,16 @@ def measure(overrides: str, device: str) -> tuple[float, float, list[float]]:
     return seconds, torch.cuda.max_memory_allocated() / 1e9, [run["value_gap"] for run in runs]
 
 
-def compare(job: str) -> None:
-    gpu, peak, gaps = in_new_process(measure, job, "cuda")
-    cpu, _, expected = in_new_process(measure, job, "cpu")
-    difference = max(abs(gap - other) for gap, other in zip(gaps, expected, strict=True))
-    row(f"`{job}`", cpu, gpu, cpu / gpu, peak, difference)
+def compare() -> None:
+    print(f"{in_new_process(torch.cuda.get_device_name)}, PyTorch {torch.__version__}")
+    on_gpu = [in_new_process(measure, job, "cuda") for job in JOBS]
+    header("settings", "CPU s", "GPU s", "times faster", "GPU GB", "largest difference in a gap")
+    with ThreadPoolExecutor(max((os.cpu_count() or 1) // 2, 1)) as pool:  # A core for each job.
+        on_cpu = pool.map(lambda job: in_new_process(measure, job, "cpu"), JOBS)
+        for job, (gpu, peak, gaps), (cpu, _, expected) in zip(JOBS, on_gpu, on_cpu, strict=True):
+            difference = max(abs(gap - other) for gap, other in zip(gaps, expected, strict=True))
+            row(f"`{job}`", cpu, gpu, cpu / gpu, peak, difference)
 
 
 if __name__ == "__main__":
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-    header("settings", "CPU s", "GPU s", "times faster", "GPU GB", "largest difference in a gap")
-    for job in JOBS:
-        compare(job)
+    compare()
