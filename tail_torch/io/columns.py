@@ -58,7 +58,7 @@ def read_delimited(path: Path, needed: Needed = NEEDED) -> Columns:
     roles = _roles(path, header, needed)
     names = [str(place) for place in range(len(header))]
     wanted = [names[place] for place in roles.values()]
-    uneven: dict[int, list[str]] = {}
+    uneven: dict[int, list[str | None]] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         """Writers leave empty cells off the end of a row, or add some."""
