@@ -67,8 +67,10 @@ class BoxActions:
     def encode(self, actions: np.ndarray) -> np.ndarray:
         """Clips: recorders often store an action as it was before the environment clipped it."""
         low, span = self.low.ravel(), (self.high - self.low).ravel()
-        share = (actions.reshape(-1, self.width) - low) / np.where(span > 0, span, 1)
-        return (2 * share - 1).clip(-1, 1).astype(np.float32)
+        # In the task's own precision, so that actions read from text round as recorded ones do.
+        taken = actions.reshape(-1, self.width).clip(low, self.high.ravel()).astype(low.dtype)
+        share = (taken - low) / np.where(span > 0, span, 1)
+        return (2 * share - 1).astype(np.float32)
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         share = (encoded.reshape(*encoded.shape[:-1], *self.shape) + 1) / 2
