@@ -112,7 +112,9 @@ class Referee:
     def finish_if_matched(self, occupancy: Tensor, objective: Tensor) -> None:
         """Stop the seeds whose `occupancy` is the target: the reward's gradient is zero."""
         rounding = 64 * torch.finfo(occupancy.dtype).eps * self.game.space.horizon
-        if objective.abs().min().item() <= rounding:
+        size = objective.abs()
+        # The first test is the quicker, and nearly always settles it.
+        if size.min().item() <= rounding and (self.running & (size <= rounding)).any():
             upper = self.game.upper_bound(occupancy)
             matched = self.running & (upper <= rounding)
             self._keep(matched, occupancy, upper)

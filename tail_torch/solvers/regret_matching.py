@@ -11,6 +11,7 @@ from tail_torch.planning import Backup
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
 from tail_torch.solvers.referee import Referee, Solver
+from tail_torch.space import select_seeds
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,11 @@ class RegretMatching(Solver):
         ascent = BoxRegretMatching([nn.Parameter(game.space.zeros())], maximize=True)
         descent = SimplexRegretMatching([nn.Parameter(game.space.table(game.start))])
         referee = Referee(game, monitor, self, power=2, keep_best=True)
-        referee.consider(game.occupancy(game.start))  # An anchor can be the solution already.
+        occupancy = game.occupancy(game.start)
+        referee.consider(occupancy)  # An anchor can be the solution already.
         for stage, seeds in referee.stages():
             game, reward, policy = stage.game, ascent.narrow(seeds), descent.narrow(seeds)
-            occupancy = game.occupancy(policy.detach())
+            occupancy = select_seeds(occupancy, seeds)
             for _ in stage.rounds(
                 occupancy=occupancy, reward=reward, policy=policy, ascent=ascent, descent=descent
             ):
