@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
+from tail_torch import optim
 from tail_torch.errors import require
 
 
-class Adam(torch.optim.Adam):
+class Adam(optim.Adam):
     """Fused Adam for one module, with a step size that falls to 0 over the run's second half."""
 
     def __init__(self, module: nn.Module, rate: float):
