@@ -9,16 +9,15 @@ tail_torch; the memory is the whole process's.
 
 import argparse
 import json
-import multiprocessing
 import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from harness import RSS_BYTES, header, in_new_process, row
 from yardstick import yardstick
 
 STATES, ACTIONS, HORIZON = 1000, 5, 100
@@ -124,11 +123,7 @@ def load(path: Path) -> tuple[float, float, float]:
         encode(episodes, task_from_episodes(episodes))
     seconds = time.process_time() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return (
-        seconds,
-        2 * seconds / (before + yardstick()),
-        peak * (1 if sys.platform == "darwin" else 1024),
-    )
+    return seconds, 2 * seconds / (before + yardstick()), peak * RSS_BYTES
 
 
 def main() -> None:
@@ -136,20 +131,14 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 10_000_000])
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     arguments = parser.parse_args()
-    print("| file | rows | CPU s | units | peak GB |\n|---|--:|--:|--:|--:|")
-    with ProcessPoolExecutor(
-        1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
-    ) as pool:
-        for case in arguments.only:
-            name, write, options = CASES[case]
-            for rows in arguments.rows:
-                with tempfile.TemporaryDirectory() as folder:
-                    pool.submit(write, Path(folder, name), rows, **options).result()
-                    seconds, units, peak = pool.submit(load, Path(folder, name)).result()
-                print(
-                    f"| {case} | {rows:,} | {seconds:.2f} | {units:.1f} | {peak / 1e9:.2f} |",
-                    flush=True,
-                )
+    header("file", "rows", "CPU s", "units", "peak GB")
+    for case in arguments.only:
+        name, write, options = CASES[case]
+        for rows in arguments.rows:
+            with tempfile.TemporaryDirectory() as folder:
+                in_new_process(partial(write, **options), Path(folder, name), rows)
+                seconds, units, peak = in_new_process(load, Path(folder, name))
+            row(case, f"{rows:,}", seconds, units, peak / 1e9)
 
 
 if __name__ == "__main__":
