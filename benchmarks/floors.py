@@ -5,9 +5,9 @@ import torch
 from harness import header, row, seconds_of
 
 import tail_torch as tt
-from tail_torch.planning import backward, forward, maximising
-from tail_torch.process import tune_process
-from tail_torch.transitions import DenseTransitions
+from tail_torch.cli.process import tune_process
+from tail_torch.tabular.dynamics import DenseTransitions
+from tail_torch.tabular.planning import backward, forward, maximising
 
 
 def dense(states: int, actions: int, horizon: int, per_step: bool = False) -> tt.MDP:

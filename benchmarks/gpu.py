@@ -9,7 +9,7 @@ import torch
 from harness import header, in_new_process, parts, row
 
 import tail_torch as tt
-from tail_torch.process import tune_process
+from tail_torch.cli.process import tune_process
 
 JOBS = (
     "algo=mbtail env=reset_cliff seeds=1000",

@@ -14,9 +14,9 @@ import torch
 from harness import header, row, run_sections, with_error
 
 import tail_torch as tt
-from tail_torch.clues import CLUES
+from tail_torch.algorithms.plus.action_scores import CLUES
+from tail_torch.cli.process import tune_process
 from tail_torch.envs import Garnet, Gridworld, Gym, ResetCliff, StandardImitation, ThreeState
-from tail_torch.process import tune_process
 
 LAKE = Gym("FrozenLake8x8-v1", horizon=100)
 BUILT_IN = {

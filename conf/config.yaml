@@ -10,13 +10,23 @@ defaults:
   - override hydra/help: tail
 
 demos:
-  _target_: tail_torch.settings.DemoSettings
+  _target_: tail_torch.runs.settings.DemoSettings
   count: 10 # Most environments set their own.
   path: null
   noise: 0.0
   length: null
   stride: 1
   save: false
+  columns: # The log's own names, where they are not the usual ones.
+    episode: null
+    step: null
+    state: null # A list makes the state a row of these columns.
+    action: null
+    terminated: null
+    truncated: null
+    categories: [] # The state's columns whose numbers are codes.
+  encoding: null # Of a text file that is not UTF-8.
+  sheet: null # Of a workbook.
 
 abstraction: null # A file that gives each state's group.
 export: false # Also write the policy as policy.csv.

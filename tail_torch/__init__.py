@@ -14,11 +14,11 @@ from tail_torch.algorithms import (
     MimicMD,
     TAILPlus,
 )
-from tail_torch.api import Fit, evaluate, fit, load_demos, load_log, make_task
+from tail_torch.api import evaluate, fit, load_demos, load_log, make_task
 from tail_torch.errors import InputError
-from tail_torch.mdp import MDP, sparse_transitions
-from tail_torch.policy import Policy
-from tail_torch.task import Task
+from tail_torch.protocols import Learner, Policy, Task
+from tail_torch.result import Fit
+from tail_torch.tabular.mdp import MDP, sparse_transitions
 
 __all__ = [
     "BC",
@@ -32,6 +32,7 @@ __all__ = [
     "VAIL",
     "Fit",
     "InputError",
+    "Learner",
     "MBTAILPlus",
     "MimicMD",
     "Policy",

@@ -7,14 +7,14 @@ from torch import Tensor
 
 from tail_torch.errors import require_count, require_number
 from tail_torch.estimators import Estimator, Propagate, TransitionAware
-from tail_torch.models.adaptive import OptimisticRMS
 from tail_torch.models.features import require_octaves
 from tail_torch.models.networks import MLP, NetworkFactory
 from tail_torch.models.players import DEEP, is_deep
 from tail_torch.models.tables import StateNetworks
+from tail_torch.optim.adaptive import OptimisticRMS
 from tail_torch.randomness import Streams
 from tail_torch.solvers import Gradient, Solver
-from tail_torch.space import Space, over_actions
+from tail_torch.tabular.space import Space, over_actions
 from tail_torch.trajectories import Trajectories
 
 

@@ -5,9 +5,14 @@ from typing import Literal, Protocol
 
 from torch import Tensor
 
-from tail_torch.cloning import borrowing_policy, choose_decay, known_policy, require_share_steps
 from tail_torch.randomness import Streams
-from tail_torch.space import over_actions
+from tail_torch.tabular.cloning import (
+    borrowing_policy,
+    choose_decay,
+    known_policy,
+    require_share_steps,
+)
+from tail_torch.tabular.space import over_actions
 from tail_torch.trajectories import Trajectories
 
 CROSS_FOLDS = 10

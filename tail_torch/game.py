@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from tail_torch import planning
 from tail_torch.objective import inner, objective, total
-from tail_torch.planning import Backup
-from tail_torch.space import Space, over_actions, select_seeds
-from tail_torch.transitions import Dynamics
+from tail_torch.tabular import planning
+from tail_torch.tabular.dynamics import Dynamics
+from tail_torch.tabular.planning import Backup
+from tail_torch.tabular.space import Space, over_actions, select_seeds
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
+import numpy as np
 from torch import Tensor
 
 
@@ -31,11 +32,14 @@ class Monitor:
     def scalars(self, step: int, values: Mapping[str, Tensor | float]) -> None:
         """Numbers by name; a tensor holds one for each seed."""
 
-    def policy(self, axis: str, step: int, policy: Tensor) -> None:
-        """The policy [B, H, S, A] that the learner would return after `step` units of `axis`."""
+    def policy(self, axis: str, step: int, policy: Any) -> None:
+        """The `Result.policy` that the learner would return after `step` units of `axis`."""
 
     def played(self, policy: Tensor) -> None:
         """One of the policies whose uniform mixture an online learner is judged by."""
 
     def picture(self, name: str, table: Tensor) -> None:
         """A table [B, H, S, A] worth looking at."""
+
+    def image(self, name: str, pixels: np.ndarray) -> None:
+        """A picture [rows, columns, 3] that is drawn already."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tail_torch.randomness import Streams
-from tail_torch.space import Space, flatten, over_actions
+from tail_torch.tabular.space import Space, flatten, over_actions
 
 UNOBSERVED = -1
 

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from tail_torch import cli, learned_model, transitions
+from tail_torch import cli
+from tail_torch.tabular import dynamics as transitions
+from tail_torch.tabular import learned_model
 
 torch.set_num_threads(1)
 

@@ -10,7 +10,7 @@ from problems import ALGORITHMS, Random, assert_close
 
 import tail_torch as tt
 from tail_torch import cli
-from tail_torch.run_monitor import RunMonitor
+from tail_torch.runs.logger import RunMonitor
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS.values(), ids=ALGORITHMS)

@@ -10,8 +10,8 @@ from problems import Random, assert_close, listed, trajectories
 import tail_torch as tt
 from tail_torch import estimators
 from tail_torch.estimators import CrossFitted, Frequencies, TransitionAware
-from tail_torch.planning import occupancy
 from tail_torch.randomness import Streams
+from tail_torch.tabular.planning import occupancy
 from tail_torch.trajectories import Trajectories
 
 

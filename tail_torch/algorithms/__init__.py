@@ -1,11 +1,10 @@
-"""Tabular algorithms: `algorithm.fit(demos, world, streams, monitor) -> Result`."""
+"""The learners of tabular tasks."""
 
-from tail_torch.algorithms.base import Algorithm
 from tail_torch.algorithms.bc import BC
 from tail_torch.algorithms.matching import FEM, GTAL, MBTAIL, TAIL, VAIL, MimicMD
 from tail_torch.algorithms.mce_irl import MCEIRL
 from tail_torch.algorithms.oal import OAL
-from tail_torch.algorithms.plus import MBTAILPlus, TAILPlus
+from tail_torch.algorithms.plus.learners import MBTAILPlus, TAILPlus
 
 __all__ = [
     "BC",
@@ -16,7 +15,6 @@ __all__ = [
     "OAL",
     "TAIL",
     "VAIL",
-    "Algorithm",
     "MBTAILPlus",
     "MimicMD",
     "TAILPlus",

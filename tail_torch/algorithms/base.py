@@ -1,24 +1,13 @@
-"""What an algorithm is: it names the access to transitions that it needs, and fits."""
+"""What the learners that end in the game share."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 from tail_torch.game import Game
 from tail_torch.monitor import Monitor
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
 from tail_torch.solvers import BestResponse, Solver
-from tail_torch.trajectories import Trajectories
-
-
-class Algorithm(Protocol):
-    @property
-    def transitions(self) -> str:
-        """Decides `world`: "known" gives `Dynamics`, "simulator" a `Simulator`, "demos" None."""
-
-    def fit(
-        self, demos: Trajectories, world: Any, streams: Streams, monitor: Monitor
-    ) -> Result: ...
 
 
 @dataclass(frozen=True, kw_only=True)

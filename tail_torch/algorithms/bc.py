@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from tail_torch.cloning import borrowing_policy, choose_decay, require_share_steps
 from tail_torch.monitor import Monitor
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
+from tail_torch.tabular.cloning import borrowing_policy, choose_decay, require_share_steps
 from tail_torch.trajectories import Trajectories
 
 
@@ -23,7 +23,7 @@ class BC:
     def __post_init__(self) -> None:
         require_share_steps(self.share_steps)
 
-    def fit(self, demos: Trajectories, world: None, streams: Streams, monitor: Monitor) -> Result:
+    def learn(self, demos: Trajectories, world: None, streams: Streams, monitor: Monitor) -> Result:
         weights = demos.counts()
         if self.share_steps:
             weights = borrowing_policy(demos.space, weights, choose_decay(demos, weights, streams))

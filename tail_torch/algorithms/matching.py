@@ -10,14 +10,11 @@ from tail_torch.algorithms.base import Adversarial
 from tail_torch.ensemble import estimator_for
 from tail_torch.errors import require, require_choice, require_count
 from tail_torch.estimators import Estimator, Frequencies, TransitionAware
-from tail_torch.exploration import RFExpress
 from tail_torch.game import Anchor, Game
-from tail_torch.learned_model import LearnedModel
 from tail_torch.monitor import Monitor
-from tail_torch.planning import occupancy
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
-from tail_torch.sampling import Simulator
+from tail_torch.simulator import Simulator
 from tail_torch.solvers import (
     FrankWolfe,
     LinearProgram,
@@ -25,9 +22,13 @@ from tail_torch.solvers import (
     RegretMatching,
     Solver,
 )
-from tail_torch.space import over_actions
+from tail_torch.tabular.dynamics import Dynamics
+from tail_torch.tabular.exploration import RFExpress
+from tail_torch.tabular.learned_model import LearnedModel
+from tail_torch.tabular.planning import occupancy
+from tail_torch.tabular.sampling import sampled_occupancy
+from tail_torch.tabular.space import over_actions
 from tail_torch.trajectories import Trajectories
-from tail_torch.transitions import Dynamics
 
 PREVIEW = RegretMatching(iterations=10)
 """Solves the game roughly, to show how far exploration has come."""
@@ -44,7 +45,7 @@ class TAIL(Adversarial):
         super().__post_init__()
         require_choice("transitions", self.transitions, ("known", "demos"))
 
-    def fit(
+    def learn(
         self, demos: Trajectories, world: Dynamics | None, streams: Streams, monitor: Monitor
     ) -> Result:
         dynamics = world or LearnedModel.of(demos).dynamics()
@@ -80,7 +81,7 @@ class MimicMD:
 
     transitions: ClassVar = "known"
 
-    def fit(
+    def learn(
         self, demos: Trajectories, world: Dynamics, streams: Streams, monitor: Monitor
     ) -> Result:
         clone, target = TransitionAware().estimate(
@@ -108,21 +109,22 @@ class MBTAIL(Adversarial):
         require_count("episodes", self.episodes, least=2)
         RFExpress(self.bonus)
 
-    def fit(
+    def learn(
         self, demos: Trajectories, world: Simulator, streams: Streams, monitor: Monitor
     ) -> Result:
         def propagate(policy: Tensor, source: Tensor | None = None) -> Tensor:
-            require(not world.episodes, "mbtail's budget lets an estimator propagate only once")
-            return world.occupancy(max(self.episodes // 5, 1), policy, source)
+            require(not world.spent, "mbtail's budget lets an estimator propagate only once")
+            require(source is None, "this estimator needs a model, not roll-outs: use mbtail_plus")
+            return sampled_occupancy(demos.space, world, max(self.episodes // 5, 1), policy)
 
         estimator = estimator_for(self.solver, self.estimator)
         target = estimator(demos, propagate, streams.child("estimator"))
-        model = LearnedModel(world.space)
+        model = LearnedModel(demos.space)
 
         def preview() -> Tensor:
             return PREVIEW(Game(model.dynamics(), target), streams, Monitor()).policy
 
-        RFExpress(self.bonus)(world, model, self.episodes - world.episodes, monitor, preview)
+        RFExpress(self.bonus)(world, model, self.episodes - world.spent, monitor, preview)
         result = self.solve(Game(model.dynamics(), target), streams, monitor)
-        monitor.policy("episodes", world.episodes, result.policy)
-        return replace(result, episodes=world.episodes)
+        monitor.policy("episodes", world.spent, result.policy)
+        return replace(result, episodes=world.spent)

@@ -9,12 +9,13 @@ from torch import Tensor, nn
 from tail_torch.errors import require_count, require_number
 from tail_torch.monitor import Monitor
 from tail_torch.objective import objective
-from tail_torch.optim import Adam, exponentiate
-from tail_torch.planning import backward, occupancy
+from tail_torch.optim.lean import Adam
+from tail_torch.optim.projected import exponentiate
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
+from tail_torch.tabular.dynamics import Dynamics
+from tail_torch.tabular.planning import backward, occupancy
 from tail_torch.trajectories import Trajectories
-from tail_torch.transitions import Dynamics
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class MCEIRL:
         require_count("iterations", self.iterations)
         require_number("step_size", self.step_size)
 
-    def fit(
+    def learn(
         self, demos: Trajectories, world: Dynamics, streams: Streams, monitor: Monitor
     ) -> Result:
         target = demos.frequencies().sum(1, keepdim=True)

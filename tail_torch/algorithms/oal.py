@@ -7,15 +7,15 @@ from typing import Any, ClassVar
 from torch import nn
 
 from tail_torch.errors import require_count
-from tail_torch.exploration import FAILURE_PROBABILITY
-from tail_torch.learned_model import LearnedModel
 from tail_torch.monitor import Monitor
 from tail_torch.objective import objective
-from tail_torch.optim import BoxGradient, ExponentiatedGradient
-from tail_torch.planning import backward, following, occupancy
+from tail_torch.optim.projected import BoxGradient, ExponentiatedGradient
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
-from tail_torch.sampling import Simulator
+from tail_torch.simulator import Simulator
+from tail_torch.tabular.exploration import FAILURE_PROBABILITY
+from tail_torch.tabular.learned_model import LearnedModel
+from tail_torch.tabular.planning import backward, following, occupancy
 from tail_torch.trajectories import Trajectories
 
 
@@ -33,7 +33,7 @@ class OAL:
     def __post_init__(self) -> None:
         require_count("episodes", self.episodes)
 
-    def fit(
+    def learn(
         self, demos: Trajectories, world: Simulator, streams: Streams, monitor: Monitor
     ) -> Result:
         space, target = demos.space, demos.frequencies()
@@ -76,4 +76,4 @@ class OAL:
                 )
                 monitor.policy("episodes", index + 1, space.normalise(visited))
         monitor.picture("reward", reward)
-        return Result(space.normalise(visited), episodes=world.episodes)
+        return Result(space.normalise(visited), episodes=world.spent)

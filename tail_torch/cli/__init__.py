@@ -3,7 +3,7 @@
 from tail_torch.cli.config import PARTS
 from tail_torch.cli.evaluating import evaluate
 from tail_torch.cli.training import main, require_launcher, train
-from tail_torch.sweeps import register_resolvers
+from tail_torch.runs.sweeps import register_resolvers
 
 register_resolvers()
 

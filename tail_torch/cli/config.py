@@ -10,8 +10,9 @@ from hydra.errors import InstantiationException
 from omegaconf import DictConfig
 
 from tail_torch.errors import InputError, require, require_choice, require_count, require_number
-from tail_torch.experiment import Experiment
-from tail_torch.task import MAX_SEEDS
+from tail_torch.protocols import MAX_SEEDS
+from tail_torch.runs.experiment import Experiment
+from tail_torch.runs.inputs import Inputs
 
 PARTS = "algo", "env", "solver", "reward", "policy"
 KEYS = {*PARTS, "demos", "abstraction", "export", "seed", "seeds", "device", "dtype", "threads"}
@@ -52,17 +53,16 @@ def build_experiment(config: DictConfig, choices: dict[str, str | None]) -> Expe
     demos = instantiate("demos", config.demos)
     if solver is not None:  # On its own first, so that an error names the right key.
         instantiate("solver", solver)
-    return Experiment(
-        instantiate("algo", config.algo),
+    learner = instantiate("algo", config.algo)
+    inputs = Inputs(
         instantiate("env", config.env),
         demos,
         seeds_of(config),
         _device(config.device),
         getattr(torch, config.dtype),
         config.abstraction and str(config.abstraction),
-        config.export,
-        config.checkpoint_seconds,
     )
+    return Experiment(learner, inputs, config.export, config.checkpoint_seconds)
 
 
 def instantiate(key: str, node: DictConfig) -> Any:

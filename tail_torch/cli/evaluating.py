@@ -18,9 +18,9 @@ from tail_torch.cli.replay import task_overrides
 from tail_torch.envs import Gym
 from tail_torch.errors import InputError, require
 from tail_torch.io.archive import open_arrays
-from tail_torch.policy import Policy
+from tail_torch.protocols import Policy
 from tail_torch.report.summary import summarise
-from tail_torch.run_folder import RESULT
+from tail_torch.runs.folder import RESULT
 
 
 def evaluate() -> None:

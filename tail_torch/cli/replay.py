@@ -7,7 +7,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 
 from tail_torch.errors import InputError, require
-from tail_torch.run_folder import read_json
+from tail_torch.runs.folder import read_json
 
 TASK_OVERRIDE = re.compile(r"[+~]*((env|demos)(\.[^=@]+)?|seeds?)(=|$)")
 

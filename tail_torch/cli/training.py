@@ -12,10 +12,10 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from tail_torch.cli.config import PARTS, build_experiment, flat_items, log_alone
+from tail_torch.cli.process import tune_process
 from tail_torch.errors import InputError, import_extra
-from tail_torch.process import tune_process
 from tail_torch.report.summary import summarise
-from tail_torch.sweeps import run_experiment, typed_overrides
+from tail_torch.runs.sweeps import run_experiment, typed_overrides
 
 
 def train(config: DictConfig) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tail_torch.errors import InputError, require, require_count
 from tail_torch.io.mdp_file import load_mdp
-from tail_torch.mdp import MDP
+from tail_torch.tabular.mdp import MDP
 
 
 @dataclass(frozen=True)

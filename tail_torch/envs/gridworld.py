@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tail_torch.errors import require_count, require_number
-from tail_torch.mdp import MDP, sparse_transitions
-from tail_torch.space import require_sizes
+from tail_torch.tabular.mdp import MDP, sparse_transitions
+from tail_torch.tabular.space import require_sizes
 
 FREE, WALL, HAZARD, GOAL = range(4)
 MOVES = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}

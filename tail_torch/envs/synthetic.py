@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tail_torch.errors import require_count, require_memory, require_number
-from tail_torch.mdp import MDP, sparse_transitions
-from tail_torch.space import require_sizes
+from tail_torch.tabular.mdp import MDP, sparse_transitions
+from tail_torch.tabular.space import require_sizes
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from tail_torch.episodes import ENDED, UNSTATED, Episodes
 from tail_torch.errors import InputError, require
+from tail_torch.io.episodes import ENDED, UNSTATED, Episodes
 from tail_torch.io.export import Columns, write_table
-from tail_torch.io.user_arrays import refuse_pickle
+from tail_torch.io.layout import Layout
+from tail_torch.io.readers.user_arrays import refuse_pickle
 
 DELIMITED = {".csv", ".tsv", ".tab", ".txt"}
 MINARI_ID = re.compile(r"[\w-]+(/[\w-]+)*-v\d+")
@@ -20,7 +21,7 @@ FORMATS = (
 )
 
 
-def read_episodes(path: Path | str) -> Episodes:
+def read_episodes(path: Path | str, layout: Layout | None = None) -> Episodes:
     """Read a table, an `.npz`, a Minari or `imitation` folder, or a local Minari data set by id."""
     import pyarrow
 
@@ -36,7 +37,7 @@ def read_episodes(path: Path | str) -> Episodes:
 
 
 def _read_file(path: Path) -> Episodes:
-    from tail_torch.io import arrays, columns, table
+    from tail_torch.io.readers import arrays, columns, table
 
     refuse_pickle(path)
     suffix = Path(path.name.removesuffix(".gz")).suffix.lower()
@@ -48,7 +49,7 @@ def _read_file(path: Path) -> Episodes:
 
 
 def _read_folder(path: Path) -> Episodes:
-    from tail_torch.io import datasets
+    from tail_torch.io.readers import datasets
 
     folder = path
     if not path.exists():

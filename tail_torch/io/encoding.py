@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import torch
 
-from tail_torch.episodes import CUT_OFF, ENDED, Episodes, locate
 from tail_torch.errors import InputError, require_count, require_memory
 from tail_torch.io.endings import stated_endings, told_endings
+from tail_torch.io.episodes import CUT_OFF, ENDED, Episodes, locate
 from tail_torch.io.labels import Logged, Vocabulary, inferred
 from tail_torch.io.support import Support
-from tail_torch.sampling import BYTES_A_STEP
-from tail_torch.space import MAX_ACTIONS, MAX_HORIZON, MAX_STATES, Space
-from tail_torch.task import Task, checked_seeds
+from tail_torch.protocols import checked_seeds
+from tail_torch.tabular.sampling import BYTES_A_STEP
+from tail_torch.tabular.space import MAX_ACTIONS, MAX_HORIZON, MAX_STATES, Space
+from tail_torch.tabular.task import TabularTask
 from tail_torch.trajectories import UNOBSERVED, Trajectories
 
 UNKNOWN_TRANSITIONS = (
@@ -29,7 +30,7 @@ def task_from_episodes(
     states: int | Sequence[str] | None = None,
     actions: int | Sequence[str] | None = None,
     horizon: int | None = None,
-) -> Task:
+) -> TabularTask:
     """The task that a log alone describes. `states` and `actions` are counts or lists of names."""
     seeds = checked_seeds(seeds)
     if horizon is None:
@@ -44,10 +45,10 @@ def task_from_episodes(
     except InputError as error:
         hint = "" if state_names else ". If the states' numbers are ids, list them in env.states"
         raise InputError(f"{episodes.source}: {error}{hint}") from error
-    return Task(space, seeds, state_names=state_names, action_names=action_names)
+    return TabularTask(space, seeds, state_names=state_names, action_names=action_names)
 
 
-def encode(episodes: Episodes, task: Task, check_dynamics: bool = True) -> Trajectories:
+def encode(episodes: Episodes, task: TabularTask, check_dynamics: bool = True) -> Trajectories:
     """Check `episodes` against `task`, and give each of its seeds all of them.
 
     Known dynamics also tell how episodes ended. With `check_dynamics`, they must allow each step.
@@ -81,7 +82,7 @@ def encode(episodes: Episodes, task: Task, check_dynamics: bool = True) -> Traje
     )
 
 
-def decode(trajectories: Trajectories, task: Task, run: int = 0) -> Episodes:
+def decode(trajectories: Trajectories, task: TabularTask, run: int = 0) -> Episodes:
     """The trajectories of the `run`th seed, up to where each ended or was cut off."""
     require_count("run", run, least=0, most=task.space.batch - 1)
     states = trajectories.states[run].numpy(force=True)
@@ -111,7 +112,7 @@ def _require_horizon(episodes: Episodes, horizon: int, name: str) -> None:
         raise episodes.refusal(longest, f"it has {length:,} steps, but {name} is {horizon:,}")
 
 
-def _numbered(episodes: Episodes, task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _numbered(episodes: Episodes, task: TabularTask) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The states [N], actions [N] and final states [m] in the task's numbering."""
     space = task.space
     features = None if space.features is None else space.features[0, : space.own_states]
@@ -132,7 +133,7 @@ def _padded(values: np.ndarray, lengths: np.ndarray, filling: np.ndarray, width:
 
 def _require_possible(
     episodes: Episodes,
-    task: Task,
+    task: TabularTask,
     support: Support,
     states: np.ndarray,
     actions: np.ndarray,

@@ -5,9 +5,9 @@ Both functions return each episode's last state, or UNOBSERVED, and whether it e
 
 import numpy as np
 
-from tail_torch.episodes import CUT_OFF, ENDED, UNSTATED, Episodes
+from tail_torch.io.episodes import CUT_OFF, ENDED, UNSTATED, Episodes, ended_early
 from tail_torch.io.support import Support
-from tail_torch.space import Space
+from tail_torch.tabular.space import Space
 from tail_torch.trajectories import UNOBSERVED
 
 
@@ -57,8 +57,7 @@ def told_endings(
 
 
 def _ended_early(episodes: Episodes, space: Space) -> np.ndarray:
-    """Some recorders call the time limit an ending, so one at the horizon is not believed."""
-    return (episodes.endings == ENDED) & (episodes.lengths < space.horizon)
+    return ended_early(episodes.endings == ENDED, episodes.lengths, space.horizon)
 
 
 def _require_stated(episodes: Episodes, unclear: np.ndarray) -> None:

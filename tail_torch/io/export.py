@@ -7,13 +7,13 @@ import numpy as np
 
 from tail_torch.errors import InputError, require
 from tail_torch.io.archive import replacing
-from tail_torch.policy import Policy
+from tail_torch.tabular.policy import TabularPolicy
 
 Columns = dict[str, tuple[np.ndarray, Sequence[str] | None]]
 """Each column's numbers, which may be masked, and the names that they stand for, if any."""
 
 
-def export_policy(policy: Policy, path: Path | str) -> None:
+def export_policy(policy: TabularPolicy, path: Path | str) -> None:
     """Write a row `seed, step, state, action, probability` for each action that may be taken."""
     runs, steps, states, actions = index = policy.probabilities.nonzero()
     columns: Columns = {
@@ -30,7 +30,7 @@ def write_table(path: Path | str, columns: Columns) -> None:
     import pyarrow as pa
     import pyarrow.csv
 
-    from tail_torch.io.cells import guarded
+    from tail_torch.io.readers.cells import guarded
 
     require(Path(path).suffix.lower() == ".csv", f"{path}: the table's name must end in .csv")
     written = {}

@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from tail_torch.errors import InputError, require
-from tail_torch.io import cells
-from tail_torch.io.columns import Columns, read_delimited, read_parquet
 from tail_torch.io.demonstrations import DELIMITED
 from tail_torch.io.labels import Vocabulary, meaning
-from tail_torch.task import Task
+from tail_torch.io.readers import cells
+from tail_torch.io.readers.columns import Columns, read_delimited, read_parquet
+from tail_torch.tabular.task import TabularTask
 
 NEEDED = {"state": ["state"], "group": ["group"]}
 
 
-def read_groups(path: Path | str, task: Task) -> np.ndarray:
+def read_groups(path: Path | str, task: TabularTask) -> np.ndarray:
     """Each state's group as the file names it: [S], or [H, S] if that changes with the step."""
     content = _read(path)
     if isinstance(content, np.ndarray):
@@ -72,7 +72,7 @@ def _read(path: Path | str) -> np.ndarray | Columns:
     return texts
 
 
-def _from_table(texts: Columns, task: Task) -> np.ndarray:
+def _from_table(texts: Columns, task: TabularTask) -> np.ndarray:
     space = task.space
     vocabulary = Vocabulary(space.own_states, task.state_names)
     states = _each_distinct(texts["state"], vocabulary.look_up)

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tail_torch.episodes import Episodes, locate, tuple_name
 from tail_torch.errors import InputError, require_count
+from tail_torch.io.episodes import Episodes, locate, tuple_name
 
 Label = str | float | list[float]
 UNKNOWN, AMBIGUOUS = -1, -2
@@ -42,7 +42,7 @@ class Logged:
 
     @cached_property
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
-        from tail_torch.io.cells import distinct_rows
+        from tail_torch.io.readers.cells import distinct_rows
 
         if self.names is not None:
             return np.arange(len(self.names)), self.values

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from tail_torch.errors import InputError, require
 from tail_torch.io.archive import save_arrays
-from tail_torch.io.user_arrays import open_user_arrays
-from tail_torch.mdp import MDP, sparse_transitions
-from tail_torch.space import require_sizes
+from tail_torch.io.readers.user_arrays import open_user_arrays
+from tail_torch.tabular.mdp import MDP, sparse_transitions
+from tail_torch.tabular.space import require_sizes
 
 SPARSE = "transition_index", "transition_probability"
 TABLES = "rewards", "expert", "features"

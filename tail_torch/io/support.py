@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tail_torch.transitions import Dynamics
+from tail_torch.tabular.dynamics import Dynamics
 
 
 class Support:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from tail_torch.errors import require, require_count
-from tail_torch.space import Space
+from tail_torch.tabular.space import Space
 
 MAX_ONE_HOT = 2000
 

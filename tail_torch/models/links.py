@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tail_torch.space import over_actions
+from tail_torch.tabular.space import over_actions
 
 LEAST_PROBABILITY = 1e-5
 

@@ -6,10 +6,10 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from tail_torch.game import Game
-from tail_torch.models.adaptive import AdaptiveBox, AdaptiveFree, AdaptiveSimplex, OptimisticRMS
 from tail_torch.models.links import IntoBox, IntoSimplex
 from tail_torch.models.networks import NetworkFactory
 from tail_torch.models.tables import NetworkTable, Table
+from tail_torch.optim.adaptive import AdaptiveBox, AdaptiveFree, AdaptiveSimplex, OptimisticRMS
 from tail_torch.randomness import Streams
 
 Player = tuple[nn.Module, Optimizer]

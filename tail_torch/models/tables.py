@@ -9,7 +9,7 @@ from tail_torch.errors import require
 from tail_torch.models.features import encode_states
 from tail_torch.models.networks import NetworkFactory, build_network
 from tail_torch.randomness import Streams
-from tail_torch.space import Space
+from tail_torch.tabular.space import Space
 
 
 class Table(nn.Module):

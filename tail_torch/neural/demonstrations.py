@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tail_torch.episodes import CUT_OFF, ENDED, UNSTATED, Episodes, locate
 from tail_torch.errors import require, require_count
+from tail_torch.io.episodes import CUT_OFF, ENDED, UNSTATED, Episodes, locate
 from tail_torch.neural.actions import Actions, actions_of
 from tail_torch.neural.evaluation import MakeEnv, play
 from tail_torch.neural.experts import Actor

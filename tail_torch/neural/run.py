@@ -10,10 +10,10 @@ import torch
 from gymnasium.wrappers import RecordEpisodeStatistics
 from torch import Tensor
 
-from tail_torch.envs.gym import Gym
-from tail_torch.episodes import Episodes
+from tail_torch.envs.gym.environment import Gym
 from tail_torch.errors import InputError, require, require_memory
 from tail_torch.io.demonstrations import read_episodes, write_episodes
+from tail_torch.io.episodes import Episodes
 from tail_torch.models.networks import NetworkFactory
 from tail_torch.monitor import Monitor, Stateful
 from tail_torch.neural.actions import actions_of
@@ -24,7 +24,7 @@ from tail_torch.neural.policy import Policy, load_policies, save_policies
 from tail_torch.neural.simulator import Simulator, observation_width
 from tail_torch.neural.transitions import Transitions
 from tail_torch.randomness import generator
-from tail_torch.settings import DemoSettings, Outcome
+from tail_torch.runs.settings import DemoSettings, Outcome
 
 BYTES_A_STEP = 400
 """Python's overhead on each step while an episode is recorded."""

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from tail_torch import optim
 from tail_torch.errors import require
+from tail_torch.optim import lean
 
 
-class Adam(optim.Adam):
+class Adam(lean.Adam):
     """Fused Adam for one module, with a step size that falls to 0 over the run's second half."""
 
     def __init__(self, module: nn.Module, rate: float):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tail_torch.errors import InputError, require
-from tail_torch.run_folder import NOT_LEARNING, RESULT, read_json, write_json
+from tail_torch.runs.folder import NOT_LEARNING, RESULT, read_json, write_json
 
 MANIFEST, FAILURE = "sweep.json", "failure.json"
 

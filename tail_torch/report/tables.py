@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from tail_torch.io.archive import replacing
-from tail_torch.io.cells import guarded
+from tail_torch.io.readers.cells import guarded
 from tail_torch.report.series import Chart
 from tail_torch.report.statistics import mean_interval, slope_interval
 from tail_torch.report.sweep import Sweep, settings_of

@@ -17,7 +17,7 @@ from tail_torch.optim import BoxGradient, ExponentiatedGradient
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
 from tail_torch.solvers.referee import Referee, Solver
-from tail_torch.space import Space
+from tail_torch.tabular.space import Space
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from tail_torch.monitor import Monitor
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
 from tail_torch.solvers.referee import Referee, Solver
-from tail_torch.space import over_actions
+from tail_torch.tabular.space import over_actions
 
 TREMBLE = 1e-5
 """The chance of a random action within an episode, so that every possible cell has a gradient."""

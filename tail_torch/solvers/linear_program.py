@@ -11,10 +11,10 @@ from torch import Tensor
 from tail_torch.errors import require, require_choice
 from tail_torch.game import Game
 from tail_torch.monitor import Monitor
-from tail_torch.planning import occupancy
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
 from tail_torch.solvers.referee import Solver
+from tail_torch.tabular.planning import occupancy
 
 if TYPE_CHECKING:
     from scipy.sparse import sparray

@@ -12,7 +12,7 @@ from tail_torch.game import Game
 from tail_torch.monitor import Monitor, Stateful
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
-from tail_torch.space import select_seeds
+from tail_torch.tabular.space import select_seeds
 
 CHECK_EVERY = 10
 OF_EACH_SEED = "mean_reward", "mean_occupancy", "kept", "upper", "lower", "running", "rounds_played"

@@ -7,11 +7,11 @@ from torch import Tensor, nn
 from tail_torch.game import Game
 from tail_torch.monitor import Monitor
 from tail_torch.optim import BoxRegretMatching, SimplexRegretMatching
-from tail_torch.planning import Backup
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
 from tail_torch.solvers.referee import Referee, Solver
-from tail_torch.space import select_seeds
+from tail_torch.tabular.planning import Backup
+from tail_torch.tabular.space import select_seeds
 
 
 @dataclass(frozen=True)

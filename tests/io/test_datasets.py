@@ -12,8 +12,8 @@ import pytest
 
 from tail_torch import InputError, load_demos, make_task
 from tail_torch.envs import Gym
-from tail_torch.episodes import CUT_OFF, ENDED, UNSTATED
 from tail_torch.io.demonstrations import read_episodes
+from tail_torch.io.episodes import CUT_OFF, ENDED, UNSTATED
 
 FIXTURES = Path(__file__).with_name("fixtures")
 LAKE = [

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tail_torch import InputError, Policy
-from tail_torch.episodes import CUT_OFF, ENDED, UNSTATED, Episodes
 from tail_torch.io.demonstrations import read_episodes, write_episodes
+from tail_torch.io.episodes import CUT_OFF, ENDED, UNSTATED, Episodes
 from tail_torch.io.export import export_policy
 
 RISKY = ["=1+1", "+up", "-down", "@home", "'=quoted"]

@@ -10,8 +10,8 @@ import pytest
 from pyarrow import parquet
 
 from tail_torch import InputError
-from tail_torch.episodes import CUT_OFF, ENDED, UNSTATED
 from tail_torch.io.demonstrations import read_episodes
+from tail_torch.io.episodes import CUT_OFF, ENDED, UNSTATED
 
 HEADER = "episode,step,state,action,terminated"
 ROWS = ["2,0,0,1,0", "2,1,3,0,1", "10,0,0,2,0", "10,1,4,1,0", "10,2,5,,"]

@@ -6,8 +6,8 @@ import gymnasium
 import numpy as np
 import pytest
 
-from tail_torch.episodes import CUT_OFF, ENDED, UNSTATED, Episodes
 from tail_torch.errors import InputError
+from tail_torch.io.episodes import CUT_OFF, ENDED, UNSTATED, Episodes
 from tail_torch.neural import EXPERTS, mean_return, record
 from tail_torch.neural.demonstrations import transitions_of
 from tail_torch.neural.replay import Replay

@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tail_torch import cli
 from tail_torch.errors import InputError
 from tail_torch.neural import load_policy
-from tail_torch.run_monitor import RunMonitor
+from tail_torch.runs.logger import RunMonitor
 
 ROOT = Path(__file__).parents[2]
 CART_POLE = "env=gym env.id=CartPole-v1 env.horizon=30 demos.count=2"

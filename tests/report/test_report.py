@@ -10,8 +10,8 @@ from tail_torch.report.figures import draw
 from tail_torch.report.layout import infer_panels
 from tail_torch.report.series import measure
 from tail_torch.report.sweep import Sweep, settings_of
-from tail_torch.run_folder import write_json
-from tail_torch.sweeps import folder_name
+from tail_torch.runs.folder import write_json
+from tail_torch.runs.sweeps import folder_name
 
 
 def add_run(folder, command, gaps, first_seed=0, **results):

@@ -7,4 +7,4 @@ sweep:
   subdir: ${job_name:${hydra.overrides.task}}
 callbacks:
   record:
-    _target_: tail_torch.sweeps.SweepRecord
+    _target_: tail_torch.runs.sweeps.SweepRecord

@@ -1,0 +1,1 @@
+"""Gymnasium tasks. Gymnasium is imported only when one is used."""

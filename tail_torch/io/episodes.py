@@ -1,0 +1,88 @@
+"""Episodes as a file holds them: of any length, and not yet tied to a task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tail_torch.errors import InputError
+
+ENDED, CUT_OFF, UNSTATED = 1, 0, -1
+
+
+def ended_early(ended: Any, length: Any, limit: float) -> Any:
+    """Some tasks and recorders call the time limit an ending, so one there is not believed."""
+    return ended & (length < limit)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One of the named columns that describe a state."""
+
+    name: str
+    categories: Sequence[str] | None = None
+    """If its values have no order: what each of its numbers, from 0, stands for."""
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """m episodes with N steps in all, one after another, each in the order of its steps."""
+
+    source: str
+    """Where they came from, for messages."""
+    ids: Sequence[object] | np.ndarray
+    """[m] each episode's name in the source."""
+    lengths: np.ndarray
+    """[m] the number of actions in each."""
+    states: np.ndarray
+    """[N] numbers, or [N, D] vectors: where each action was taken."""
+    actions: np.ndarray
+    """[N] numbers, or [N, K] vectors; [N, 0] if the source holds observations alone."""
+    final_states: np.ndarray
+    """[m] or [m, D]: where the last action led. Meaningless unless `has_final`."""
+    has_final: np.ndarray
+    """[m] booleans."""
+    endings: np.ndarray
+    """[m] of ENDED (the episode terminated), CUT_OFF or UNSTATED."""
+    state_names: Sequence[str] | None = None
+    """If the source names its states: `states` and `final_states` then index this list."""
+    action_names: Sequence[str] | None = None
+    first_step: int = 0
+    """Whether the source counts steps from 0 or 1, so that messages count as it does."""
+    returns: np.ndarray | None = None
+    """[m] each episode's return, if the source gives it. It is for the evaluator alone."""
+    columns: Sequence[Column] | None = None
+    """If the user named the state's columns: `states` is then [N, D], with NaN where missing."""
+    counted_steps: bool = False
+    """Whether the source numbers the steps. Dates, or the order of the rows, only order them."""
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def refusal(self, episode: int, fault: str, step: int | None = None) -> InputError:
+        counted = None if step is None else step + self.first_step
+        return refusal(self.source, self.ids[episode], fault, counted)
+
+    def refuse_any(self, wrong: np.ndarray, fault: str) -> None:
+        """Refuse the first episode for which `wrong` [m] is true."""
+        if wrong.any():
+            raise self.refusal(int(wrong.argmax()), fault)
+
+
+def refusal(source: object, episode: object, fault: str, step: int | None = None) -> InputError:
+    place = "" if step is None else f", step {step}"
+    return InputError(f"{source}: episode {episode}{place}: {fault}")
+
+
+def locate(row: int | np.integer, counts: np.ndarray) -> tuple[int, int]:
+    """The episode and the step of a row, if the episodes have `counts` rows, one after another."""
+    ends = counts.cumsum()
+    episode = int(ends.searchsorted(row, side="right"))
+    return episode, int(row - ends[episode] + counts[episode])
+
+
+def tuple_name(digits: Sequence[float]) -> str:
+    """The name of a state or an action that is a row of whole numbers: `(14, 10, 0)`, or `-2`."""
+    listed = ", ".join(str(int(digit)) for digit in digits)
+    return listed if len(digits) == 1 else f"({listed})"

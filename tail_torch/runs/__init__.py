@@ -1,0 +1,1 @@
+"""A run on disk: its settings, folder, logs and checkpoints, and sweeps of runs."""

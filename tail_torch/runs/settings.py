@@ -1,0 +1,43 @@
+"""The `demos` settings of a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tail_torch.errors import require, require_choice, require_count, require_number
+
+MAX_DEMONSTRATIONS = 10_000_000
+
+
+@dataclass(frozen=True)
+class DemoSettings:
+    count: int = 10
+    """How many episodes to draw from the environment's expert, unless `path` is given."""
+    path: str | None = None
+    noise: float = 0.0
+    """The expert's chance of a uniformly random action."""
+    length: int | None = None
+    """Neural learners keep only this many transitions from the start of each episode."""
+    stride: int = 1
+    """Neural learners keep every nth transition, counted back from the last."""
+    save: bool = False
+    """Write the demonstrations into the run's folder."""
+    columns: Mapping[str, Any] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        require_count("demos.count", self.count, most=MAX_DEMONSTRATIONS)
+        is_path = isinstance(self.path, Path | str | None)
+        require(is_path, f"demos.path must be a path, not {self.path!r}")
+        require_choice("demos.save", self.save, (True, False))
+        require_number("demos.noise", self.noise, 0, 1)
+        require_count("demos.stride", self.stride)
+        if self.length is not None:
+            require_count("demos.length", self.length)
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        """How to read `path`, as the readers' arguments."""
+        return {"columns": self.columns, "encoding": self.encoding, "sheet": self.sheet}

@@ -1,0 +1,1 @@
+"""Tasks with a table: sizes, dynamics, the recursions, roll-outs, policies and their scores."""

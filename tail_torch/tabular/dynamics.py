@@ -1,0 +1,186 @@
+"""Transition probabilities P_h(s'|s,a) of a batch, dense or sparse behind one interface.
+
+Within a step, the pair (s, a) of seed b is *row* (b·A + a)·S + s: its place in a table.
+"""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from tail_torch.errors import require_memory
+from tail_torch.tabular.space import Space, flatten
+
+DENSE_SHARE = 0.3  # A sparse product costs about three dense ones for each entry.
+
+
+class Transitions(ABC):
+    def __init__(self, space: Space, steps: int, vector: tuple[int, ...]):
+        self.space, self._vector = space, vector
+        self.steps = steps
+        """How many steps have probabilities of their own: 1 if stationary, else H."""
+
+    def vectors(self, table: Tensor) -> tuple[Tensor, ...]:
+        """A table's steps, shaped for the two products at once: a view costs as much as one."""
+        return flatten(table).view(table.shape[1], *self._vector).unbind()
+
+    @abstractmethod
+    def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
+        """q(s,a) += discount · Σ_s' P(s'|s,a) value(s'), for a vector q and value [B, S, 1]."""
+
+    @abstractmethod
+    def push(self, step: int, occupancy: Tensor) -> Tensor:
+        """Σ_{s,a} occupancy(s,a) P(·|s,a): a vector → [B, S, 1]."""
+
+    @abstractmethod
+    def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The rows, next states and probabilities of all possible transitions, sorted by row."""
+
+    @abstractmethod
+    def select(self, seeds: Tensor) -> "Transitions":
+        """Those of the seeds at these places, which ascend."""
+
+
+class DenseTransitions(Transitions):
+    def __init__(self, space: Space, matrices: Tensor):
+        """`matrices` is [1 or H, 1 or B, A·S, S]; seeds that share one are one matrix product."""
+        steps, groups = matrices.shape[:2]
+        super().__init__(space, steps, (groups, space.batch // groups, -1))
+        self._matrices = matrices
+        self._forward, self._backward = matrices.unbind(), matrices.mT.unbind()
+
+    def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
+        q.baddbmm_(value.view(*self._vector), self._backward[step % self.steps], alpha=discount)
+
+    def push(self, step: int, occupancy: Tensor) -> Tensor:
+        return occupancy.bmm(self._forward[step % self.steps]).view(self.space.batch, -1, 1)
+
+    def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
+        matrix = self._forward[step % self.steps].expand(self.space.batch, -1, -1).flatten(0, 1)
+        rows, successors = matrix.nonzero(as_tuple=True)
+        return rows, successors, matrix[rows, successors]
+
+    def select(self, seeds: Tensor) -> Transitions:
+        shared = self._matrices.shape[1] == 1
+        matrices = self._matrices if shared else self._matrices.index_select(1, seeds)
+        return DenseTransitions(self.space.select(seeds), matrices)
+
+
+class SparseTransitions(Transitions):
+    """A block-diagonal matrix [B·A·S, B·S] in compressed rows for each step."""
+
+    def __init__(
+        self, space: Space, steps: int, places: Tensor, successors: Tensor, probabilities: Tensor
+    ):
+        """`places` are the pairs' indices in a flat table of `steps` steps, in ascending order."""
+        super().__init__(space, steps, (-1,))
+        block = space.actions * space.states
+        self._size = space.batch * block, space.batch * space.states
+        rows = places % self._size[0]
+        columns = rows // block * space.states + successors
+        sizes = torch.bincount(places // self._size[0], minlength=steps).tolist()
+        self._matrices = [
+            _compress(*step, self._size)
+            for step in zip(
+                rows.split(sizes), columns.split(sizes), probabilities.split(sizes), strict=True
+            )
+        ]
+
+    @cached_property
+    def _transposes(self) -> list[Tensor]:
+        transposes = []
+        for matrix in self._matrices:
+            columns, order = matrix.col_indices().sort(stable=True)
+            rows, values = _rows(matrix)[order], matrix.values()[order]
+            transposes.append(_compress(columns, rows, values, self._size[::-1]))
+        return transposes
+
+    def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
+        q.addmv_(self._matrices[step % self.steps], value.view(-1), alpha=discount)
+
+    def push(self, step: int, occupancy: Tensor) -> Tensor:
+        matrix = self._transposes[step % self.steps]
+        return matrix.mv(occupancy).view(self.space.batch, -1, 1)
+
+    def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
+        matrix = self._matrices[step % self.steps]
+        return _rows(matrix), matrix.col_indices().long() % self.space.states, matrix.values()
+
+    def select(self, seeds: Tensor) -> Transitions:
+        return SparseTransitions(self.space.select(seeds), self.steps, *self._entries_of(seeds))
+
+    def _entries_of(self, seeds: Tensor) -> list[Tensor]:
+        """The constructor's places, successors and probabilities for a batch of `seeds`."""
+        block, steps = self.space.actions * self.space.states, []
+        for step in range(self.steps):
+            rows, successors, probabilities = SparseTransitions.entries(self, step)
+            owners = rows // block
+            rank = torch.searchsorted(seeds, owners).clamp_max_(len(seeds) - 1)
+            places, kept = (step * len(seeds) + rank) * block + rows % block, seeds[rank] == owners
+            steps.append((places[kept], successors[kept], probabilities[kept]))
+        return [torch.cat(parts) for parts in zip(*steps, strict=True)]
+
+
+def _rows(matrix: Tensor) -> Tensor:
+    return torch.repeat_interleave(matrix.crow_indices().diff().long())
+
+
+def _compress(rows: Tensor, columns: Tensor, values: Tensor, size: tuple[int, int]) -> Tensor:
+    starts = rows.new_zeros(size[0] + 1, dtype=torch.int32)
+    starts[1:] = torch.bincount(rows, minlength=size[0]).cumsum(0)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
+        return torch.sparse_csr_tensor(starts, columns.int(), values, size, check_invariants=False)
+
+
+def sum_by_key(keys: Tensor, amounts: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct keys in order, and the sum of each one's amounts."""
+    distinct, position = keys.unique(return_inverse=True)
+    return distinct, amounts.new_zeros(len(distinct)).index_add_(0, position, amounts)
+
+
+def stack_transitions(space: Space, tables: Sequence[Tensor]) -> Transitions:
+    """Batch tensors [1 or H, S, A, S], one for each seed or one for all, in the faster form."""
+    first = tables[0]
+    possible = len(first.values()) if first.is_sparse else int(first.count_nonzero())
+    work = f"the transitions of {space.batch:,} seeds"
+    if possible >= DENSE_SHARE * first.numel():
+        require_memory(2 * len(tables) * first.numel() * 8, work)
+        matrices = torch.stack([table.to_dense().transpose(1, 2) for table in tables], dim=1)
+        return DenseTransitions(space, matrices.flatten(2, 3).to(space.device, space.dtype))
+
+    require_memory(space.batch * possible * 128, work)
+    entries = [table.to_sparse() for table in tables] * (space.batch // len(tables))
+    places, successors = [], []
+    for seed, table in enumerate(entries):
+        step, state, action, successor = table.indices()
+        places.append(((step * space.batch + seed) * space.actions + action) * space.states + state)
+        successors.append(successor)
+    ordered, order = torch.cat(places).sort(stable=True)
+    return SparseTransitions(
+        space,
+        len(first),
+        ordered.to(space.device),
+        torch.cat(successors)[order].to(space.device),
+        torch.cat([table.values() for table in entries])[order].to(space.device, space.dtype),
+    )
+
+
+class Dynamics:
+    """All that a learner with known transitions knows of a task: ρ [B, S, 1] and P."""
+
+    def __init__(self, initial: Tensor, transitions: Transitions):
+        self.initial, self.transitions = initial, transitions
+        self.space = transitions.space
+
+    def select(self, seeds: Tensor) -> "Dynamics":
+        return Dynamics(self.initial[seeds], self.transitions.select(seeds))
+
+    def is_charted(self) -> Tensor:
+        """[B, 1 or H, S, 1], 1 where some action leads somewhere: in a learned model, was tried."""
+        onward, ones = self.space.zeros(self.transitions.steps), torch.ones_like(self.initial)
+        for step, vector in enumerate(self.transitions.vectors(onward)):
+            self.transitions.add_expectation(step, vector, ones)
+        return onward.amax(-1, True).sign_()
