@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tail_torch.errors import InputError, require
+from tail_torch.errors import InputError, import_extra, require
 from tail_torch.io.episodes import ENDED, UNSTATED, Episodes
 from tail_torch.io.export import Columns, write_table
 from tail_torch.io.layout import Layout
@@ -21,14 +21,28 @@ FORMATS = (
 )
 
 
+def location(path: Path | str) -> Path:
+    """The file or folder that `path` names, which may be the id of a local Minari data set."""
+    require(isinstance(path, Path | str), f"demos.path must be a path, not {path!r}")
+    found = Path(path).expanduser()
+    if found.exists():
+        return found
+    require(MINARI_ID.fullmatch(found.as_posix()), f"{path}: no such file or folder")
+    found = import_extra("minari.storage", "minari").get_dataset_path(found.as_posix())
+    require(
+        found.is_dir(),
+        f"{path}: no such file, folder or local Minari data set. Try: minari download {path}",
+    )
+    return found
+
+
 def read_episodes(path: Path | str, layout: Layout | None = None) -> Episodes:
     """Read a table, an `.npz`, a Minari or `imitation` folder, or a local Minari data set by id."""
     import pyarrow
 
-    require(isinstance(path, Path | str), f"demos.path must be a path, not {path!r}")
-    location = Path(path).expanduser()
+    found = location(path)
     try:
-        return _read_file(location) if location.is_file() else _read_folder(location)
+        return _read_file(found) if found.is_file() else _read_folder(path, found)
     except UnicodeDecodeError as error:
         near = error.object[max(error.start - 20, 0) : error.end + 20]
         raise InputError(f"{path} is not UTF-8 near {near!r}: save it as UTF-8") from error
@@ -48,17 +62,9 @@ def _read_file(path: Path) -> Episodes:
     return table.table_episodes(path, read(path))
 
 
-def _read_folder(path: Path) -> Episodes:
+def _read_folder(path: Path | str, folder: Path) -> Episodes:
     from tail_torch.io.readers import datasets
 
-    folder = path
-    if not path.exists():
-        require(MINARI_ID.fullmatch(path.as_posix()), f"{path}: no such file or folder")
-        folder = datasets.minari_folder(path.as_posix())
-        require(
-            folder.is_dir(),
-            f"{path}: no such file, folder or local Minari data set. Try: minari download {path}",
-        )
     if (folder / "state.json").is_file():
         return datasets.read_imitation(path, folder)
     for data in folder / "data", folder:

@@ -1,14 +1,16 @@
 """Episodes as a file holds them: of any length, and not yet tied to a task."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tail_torch.errors import InputError
 
 ENDED, CUT_OFF, UNSTATED = 1, 0, -1
+UNKNOWN_CATEGORY = -1
 
 
 def ended_early(ended: Any, length: Any, limit: float) -> Any:
@@ -23,6 +25,8 @@ class Column:
     name: str
     categories: Sequence[str] | None = None
     """If its values have no order: what each of its numbers, from 0, stands for."""
+    dates: bool = False
+    """Whether its numbers are days since 1970."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,24 @@ class Episodes:
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def select(self, indices: ArrayLike) -> "Episodes":
+        """The episodes at these places, in this order."""
+        chosen = np.arange(len(self))[np.asarray(indices)]
+        lengths = self.lengths[chosen]
+        shifts = self.lengths.cumsum()[chosen] - lengths.cumsum()
+        rows = np.arange(lengths.sum()) + shifts.repeat(lengths)
+        return replace(
+            self,
+            ids=[self.ids[episode] for episode in chosen],
+            lengths=lengths,
+            states=self.states[rows],
+            actions=self.actions[rows],
+            final_states=self.final_states[chosen],
+            has_final=self.has_final[chosen],
+            endings=self.endings[chosen],
+            returns=None if self.returns is None else self.returns[chosen],
+        )
 
     def refusal(self, episode: int, fault: str, step: int | None = None) -> InputError:
         counted = None if step is None else step + self.first_step

@@ -16,11 +16,6 @@ from tail_torch.io.readers.assembly import assemble
 COPIES = 4  # Of the data, while it is joined and checked.
 
 
-def minari_folder(dataset_id: str) -> Path:
-    """Where Minari keeps a data set that has been downloaded or made here."""
-    return import_extra("minari.storage", "minari").get_dataset_path(dataset_id)
-
-
 def read_minari(source: object, folder: Path) -> Episodes:
     minari = import_extra("minari", "minari")
     # Without its spaces, Minari would import and run whichever environment the data set names.
