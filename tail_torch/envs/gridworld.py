@@ -58,6 +58,7 @@ class Gridworld:
             self.steps,
             rewards=kind == GOAL,
             features=position / (self.size - 1),
+            feature_names=("row", "column"),
             action_names=list(MOVES),
             grid=grid,
         )

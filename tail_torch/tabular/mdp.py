@@ -23,7 +23,7 @@ class MDP:
         rewards: [S], [S, A] or [H, S, A]. Only the evaluator sees them.
         expert: actions [S] or [H, S], or probabilities [S, A] or [H, S, A]. Left out, it is the
             optimal policy for `rewards`, ties going to the lowest action.
-        features: [S, F], for networks.
+        features: [S, F], each state's columns; `feature_names` names them.
         absorbing: the last state only collects ended episodes, and is left out of policies.
         grid: [rows, columns] of codes, for the picture of a policy (see `envs.gridworld`).
     """
@@ -40,6 +40,7 @@ class MDP:
         absorbing: bool = False,
         state_names: Sequence[str] | None = None,
         action_names: Sequence[str] | None = None,
+        feature_names: Sequence[str] | None = None,
         grid: np.ndarray | None = None,
     ):
         table = _numbers("transitions", transitions)
@@ -63,9 +64,12 @@ class MDP:
         self.rewards = None if rewards is None else self._rewards(_numbers("rewards", rewards))
         self.expert = None if expert is None else self._expert(expert)
         self.features = None if features is None else _numbers("features", features)
+        width = 0
         if self.features is not None:
             width = self.features.shape[1] if self.features.dim() > 1 else 1
             _require_shape("features", self.features, [self.states, width])
+        require(feature_names is None or width, "feature_names is given without features")
+        self.feature_names = _names("feature_names", feature_names, width)
         self.absorbing, self.grid = absorbing, grid
         if absorbing:
             self._close_last_state()

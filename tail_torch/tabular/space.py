@@ -1,5 +1,6 @@
 """The sizes of a batch of tabular problems, and the tables that live on them."""
 
+from collections.abc import Sequence
 from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
 
@@ -50,9 +51,10 @@ class Space:
     dtype: torch.dtype = torch.float64
     device: torch.device | str = "cpu"
     features: Tensor | None = field(default=None, compare=False, repr=False)
-    """[B, S, F], for networks."""
+    """[B, S, F], each state's columns."""
     stationary: bool = True
     """Whether the task declares that its transitions are the same at every step."""
+    feature_names: Sequence[str] | None = field(default=None, compare=False, repr=False)
     check: InitVar[bool] = True
 
     def __post_init__(self, check: bool) -> None:
