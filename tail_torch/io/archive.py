@@ -14,7 +14,7 @@ import torch
 
 from tail_torch.errors import InputError, require
 
-FORMAT = 1
+FORMAT, READABLE_FORMATS = 2, (1, 2)
 
 
 @contextmanager
@@ -32,7 +32,10 @@ def replacing(path: Path | str) -> Iterator[Path]:
 
 def require_format(version: object, path: Path | str) -> None:
     number = np.asarray(version).tolist()
-    require(number == FORMAT, f"{path} has format {number!r}; this tail-torch reads {FORMAT}")
+    require(
+        number in READABLE_FORMATS,
+        f"{path} has format {number!r}; this tail-torch reads formats up to {FORMAT}",
+    )
 
 
 def save_arrays(path: Path | str, arrays: Mapping[str, Any]) -> None:

@@ -83,7 +83,7 @@ class RunFolder:
         return result
 
     def _matches(self, settings: Any) -> bool:
-        return self._earlier == {"format": FORMAT, **self._identity, "settings": settings}
+        return self._earlier | {"format": 0} == {"format": 0, **self._identity, "settings": settings}
 
     def _only_more_iterations(self) -> bool:
         settings: Any = self._identity["settings"]

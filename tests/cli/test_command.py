@@ -104,7 +104,7 @@ def test_the_files_the_summary_and_tensorboard(train):
     job = f"algo=mbtail algo.episodes=30 algo.iterations=20 {SMALL} seed=3 seeds=2"
     finished = train(job)
     result = finished.result
-    assert result["format"] == 1 and finished.policy.shape == (2, 3, 4, 5)
+    assert result["format"] == 2 and finished.policy.shape == (2, 3, 4, 5)
     expected = {"seed": 4, "iterations": 20, "episodes": 30, "mixture_gap": None, "steps": None}
     assert result["runs"][1].items() >= expected.items()
 
