@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import reference
+import torch
 from problems import Random, assert_close, listed, recording, trajectories
 
 import tail_torch as tt
 from tail_torch.envs import Garnet, Gridworld, Gym, ResetCliff, StandardImitation, ThreeState
+from tail_torch.monitor import Monitor
 from tail_torch.tabular.learned_model import LearnedModel
 from tail_torch.tabular.planning import occupancy
 from tail_torch.tabular.task import TabularTask
@@ -132,3 +134,16 @@ def test_few_episodes_solve_the_cliff(drift, algorithm, most):
 def test_a_wrong_setting_is_named(settings, named):
     with pytest.raises(tt.InputError, match=named):
         tt.MBTAILPlus(**settings)
+
+
+def test_a_refit_forgets_the_other_demonstrations_and_plays_no_episode():
+    task = tt.make_task(tt.MDP(np.eye(4)[[[2, 3], [2, 3], [2, 2], [3, 3]]], [1, 0, 0, 0], 2))
+    demos = trajectories(task.space, [[0, 3, 3], [1, 2, 2]], [[1, 1], [0, 0]])
+    task, played = recording(task)
+    learner, streams = tt.MBTAILPlus(episodes=4), task.streams("learner")
+    result = learner.learn(demos, task.simulator(), streams, Monitor())
+    assert_close(result.refit(demos), result.policy)
+    first = demos.select(torch.tensor([[0]]))
+    # Only the second demonstration knows state 1, so without it every action is tried there.
+    assert result.policy[0, 0, 1, 0] == 1 and (result.refit(first)[0, 0, 1] > 0.05).all()
+    assert sum(len(episodes) for _, episodes in played) == 4

@@ -1,5 +1,6 @@
 """The default learners: a validated guess, which the game corrects where the data refutes it."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -58,8 +59,9 @@ class _Plus(Adversarial):
         target = occupancy(dynamics, anchor.policy).clamp_(estimate - slack, slack.add_(estimate))
         del error, slack  # The game needs the room.
         result = self.solve(Game(dynamics, target, anchor), streams, monitor)
-        distance = total(occupancy(dynamics, result.policy).sub_(estimate).abs_())
-        return replace(result, estimate_distance=distance)
+        reached = occupancy(dynamics, result.policy)
+        distance = total(estimate.sub_(reached).abs_())
+        return replace(result, estimate_distance=distance, occupancy=reached)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,11 +74,11 @@ class TAILPlus(_Plus):
         require_choice("transitions", self.transitions, ("auto", "known", "demos"))
 
     def learn(
-        self, demos: Trajectories, world: Dynamics | None, streams: Streams, monitor: Monitor
+        self, demos: Trajectories, access: Dynamics | None, streams: Streams, monitor: Monitor
     ) -> Result:
-        if world is None:
+        if access is None:
             return self.imitate(demos, LearnedModel.of(demos).without, streams, monitor)
-        return self.imitate(demos, lambda held: world, streams, monitor)
+        return self.imitate(demos, lambda held: access, streams, monitor)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,16 +99,22 @@ class MBTAILPlus(_Plus):
         RFExpress(self.bonus, self.replans)
 
     def learn(
-        self, demos: Trajectories, world: Simulator, streams: Streams, monitor: Monitor
+        self, demos: Trajectories, access: Simulator, streams: Streams, monitor: Monitor
     ) -> Result:
         model = LearnedModel.of(demos)
 
         def preview() -> Tensor:
             return self.guess(demos, model.without, streams).policy
 
+        def refit(others: Trajectories) -> Tensor:
+            theirs = copy.deepcopy(model, {id(model.space): model.space})
+            theirs.add(demos, times=-1)
+            theirs.add(others)
+            return self.imitate(others, theirs.without, streams, Monitor()).policy
+
         guide = Anchor.copying(demos.space, demos.counts()) if self.guided else None
         explore = RFExpress(self.bonus, self.replans, previews=2)  # Each costs most of a fit.
-        explore(world, model, self.episodes, monitor, preview, guide)
+        explore(access, model, self.episodes, monitor, preview, guide)
         result = self.imitate(demos, model.without, streams, monitor)
-        monitor.policy("episodes", world.spent, result.policy)
-        return replace(result, episodes=world.spent)
+        monitor.policy("episodes", access.spent, result.policy)
+        return replace(result, episodes=access.spent, refit=refit)
