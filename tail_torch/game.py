@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from tail_torch.objective import inner, objective, total
+from tail_torch.functional import objective
+from tail_torch.numerics import inner, needs_gradient, total
 from tail_torch.tabular import planning
 from tail_torch.tabular.dynamics import Dynamics
-from tail_torch.tabular.planning import Backup
+from tail_torch.tabular.recursions import Backup
 from tail_torch.tabular.space import Space, over_actions, select_seeds
 
 
@@ -61,12 +62,14 @@ class Game:
         return objective(reward, self.target, occupancy)
 
     def backward(self, reward: Tensor, backup: Backup) -> tuple[Tensor, Tensor]:
-        """The backward recursion as the policy player sees it."""
+        """The backward recursion as the policy player sees it, without gradients."""
         if self.anchor is not None:
             backup = self.anchor.restrict(backup)
-        return planning.backward(self.dynamics, reward.detach(), backup)
+        return planning.backward(self.dynamics, reward, backup)
 
+    @torch.no_grad()
     def best_response(self, reward: Tensor) -> Tensor:
+        """An optimal choice for `reward`. It is constant between ties, so it has no gradient."""
         q, values = self.backward(reward, planning.maximising)
         return planning.greedy(q, values if self.anchor is None else q.amax(-1, True))
 
@@ -76,6 +79,10 @@ class Game:
 
     def lower_bound(self, reward: Tensor) -> Tensor:
         """On the game's value, from any w in the box: ⟨w, target⟩ − V*(w)."""
+        anchor = () if self.anchor is None else (self.anchor.policy, self.anchor.freedom)
+        dynamics = self.dynamics.initial, self.dynamics.transitions.probabilities
+        if needs_gradient(reward, *anchor, *dynamics):  # V* moves as the best response's value.
+            return self.objective(reward, self.occupancy(self.best_response(reward)))
         _, values = self.backward(reward, planning.maximising)
         return inner(reward, self.target) - planning.start_value(self.dynamics, values)
 

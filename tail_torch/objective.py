@@ -2,6 +2,10 @@
 
 from torch import Tensor
 
+from tail_torch.numerics import inner, total
+
+__all__ = ["inner", "objective", "total"]
+
 
 def objective(reward: Tensor, expert: Tensor, learner: Tensor) -> Tensor:
     """f = ⟨w, d_expert − d_learner⟩, which the reward maximises and the policy minimises.
@@ -10,13 +14,3 @@ def objective(reward: Tensor, expert: Tensor, learner: Tensor) -> Tensor:
     `reward` was evaluated: every (h, s, a) of a table, or the samples of a batch.
     """
     return inner(reward, expert - learner)
-
-
-def inner(left: Tensor, right: Tensor) -> Tensor:
-    """⟨left, right⟩ for each seed: [B, ...] → [B]."""
-    return total(left * right)
-
-
-def total(table: Tensor) -> Tensor:
-    """The sum for each seed: [B, ...] → [B]."""
-    return table.sum(tuple(range(1, table.dim())))

@@ -7,14 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from tail_torch.errors import require_count, require_number
+from tail_torch.functional import objective
 from tail_torch.monitor import Monitor
-from tail_torch.objective import objective
 from tail_torch.optim.lean import Adam
-from tail_torch.optim.projected import exponentiate
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
 from tail_torch.tabular.dynamics import Dynamics
-from tail_torch.tabular.planning import backward, occupancy
+from tail_torch.tabular.planning import backward, occupancy, softening
 from tail_torch.trajectories import Trajectories
 
 
@@ -52,11 +51,4 @@ class MCEIRL:
 
 def soft_optimal(dynamics: Dynamics, reward: Tensor) -> Tensor:
     """π = exp(Q − V), with V = log Σ_a exp Q."""
-
-    def backup(step: int, q: Tensor) -> Tensor:  # Leaves the step's policy in place of its Q.
-        best = q.amax(-1, True)
-        mass = exponentiate(q.sub_(best)).sum(-1, True)
-        q /= mass
-        return best.add_(mass.log_())
-
-    return backward(dynamics, reward, backup)[0]
+    return backward(dynamics, reward, softening)[0]

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 from torch import nn
 
 from tail_torch.errors import require_count
+from tail_torch.functional import objective
 from tail_torch.monitor import Monitor
-from tail_torch.objective import objective
 from tail_torch.optim.projected import BoxGradient, ExponentiatedGradient
 from tail_torch.randomness import Streams
 from tail_torch.result import Result

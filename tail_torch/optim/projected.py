@@ -1,13 +1,12 @@
 """Optimizers that keep their parameters in a box or on simplices."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from tail_torch.objective import total
+from tail_torch.numerics import exponentiate, total
 from tail_torch.optim.lean import LeanOptimizer
 from tail_torch.tabular.space import select_seeds
 
@@ -146,9 +145,3 @@ class ExponentiatedGradient(ProjectedGradient):
         logits = self.state[parameter]["logits"].addcmul_(gain, self._rate(parameter, gain, group))
         torch.sub(logits, logits.amax(group["dims"], True), out=parameter)
         exponentiate(parameter).div_(parameter.sum(group["dims"], True))
-
-
-def exponentiate(logits: Tensor) -> Tensor:
-    """exp, in place, that gives 0 for what would be tiny: subnormal numbers are very slow."""
-    floor = math.log(torch.finfo(logits.dtype).tiny) / 4
-    return torch.threshold_(logits.clamp_min_(floor - 1).exp_(), math.exp(floor), 0)

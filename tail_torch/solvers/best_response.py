@@ -12,7 +12,7 @@ from torch.optim import Optimizer
 from tail_torch.errors import InputError, require, require_choice
 from tail_torch.game import Game
 from tail_torch.monitor import Monitor
-from tail_torch.objective import inner, total
+from tail_torch.numerics import inner, total
 from tail_torch.optim import BoxGradient, ExponentiatedGradient
 from tail_torch.randomness import Streams
 from tail_torch.result import Result

@@ -10,7 +10,7 @@ from tail_torch.optim import BoxRegretMatching, SimplexRegretMatching
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
 from tail_torch.solvers.referee import Referee, Solver
-from tail_torch.tabular.planning import Backup
+from tail_torch.tabular.recursions import Backup
 from tail_torch.tabular.space import select_seeds
 
 
@@ -37,7 +37,7 @@ class RegretMatching(Solver):
                 ascent.zero_grad()
                 objective.sum().backward()
                 ascent.step()
-                game.backward(reward, _improving(policy, descent))
+                game.backward(reward.detach(), _improving(policy, descent))
                 occupancy.copy_(game.occupancy(policy.detach()))
                 stage.record(reward, occupancy, objective)
         return referee.result()

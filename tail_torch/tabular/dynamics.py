@@ -13,13 +13,16 @@ from torch import Tensor
 
 from tail_torch.errors import require_memory
 from tail_torch.tabular.space import Space, flatten
+from tail_torch.tabular.sparse import flat_index, sum_by_key, to_entries  # noqa: F401
 
 DENSE_SHARE = 0.3  # A sparse product costs about three dense ones for each entry.
 
 
 class Transitions(ABC):
-    def __init__(self, space: Space, steps: int, vector: tuple[int, ...]):
+    def __init__(self, space: Space, steps: int, vector: tuple[int, ...], probabilities: Tensor):
         self.space, self._vector = space, vector
+        self.probabilities = probabilities
+        """The numbers as they were given, which gradients reach."""
         self.steps = steps
         """How many steps have probabilities of their own: 1 if stationary, else H."""
 
@@ -36,6 +39,10 @@ class Transitions(ABC):
         """Σ_{s,a} occupancy(s,a) P(·|s,a): a vector → [B, S, 1]."""
 
     @abstractmethod
+    def gradient(self, occupancy: Tensor, value: Tensor) -> Tensor:
+        """Σ_h d_h(s,a) V_{h+1}(s'), shaped as `probabilities`; V is [B, H, S, 1]."""
+
+    @abstractmethod
     def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         """The rows, next states and probabilities of all possible transitions, sorted by row."""
 
@@ -48,9 +55,8 @@ class DenseTransitions(Transitions):
     def __init__(self, space: Space, matrices: Tensor):
         """`matrices` is [1 or H, 1 or B, A·S, S]; seeds that share one are one matrix product."""
         steps, groups = matrices.shape[:2]
-        super().__init__(space, steps, (groups, space.batch // groups, -1))
-        self._matrices = matrices
-        self._forward, self._backward = matrices.unbind(), matrices.mT.unbind()
+        super().__init__(space, steps, (groups, space.batch // groups, -1), matrices)
+        self._forward, self._backward = matrices.detach().unbind(), matrices.detach().mT.unbind()
 
     def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
         q.baddbmm_(value.view(*self._vector), self._backward[step % self.steps], alpha=discount)
@@ -58,14 +64,22 @@ class DenseTransitions(Transitions):
     def push(self, step: int, occupancy: Tensor) -> Tensor:
         return occupancy.bmm(self._forward[step % self.steps]).view(self.space.batch, -1, 1)
 
+    def gradient(self, occupancy: Tensor, value: Tensor) -> Tensor:
+        # The axes u and b are the steps and the seeds that share a matrix.
+        shared = self.steps, self.space.horizon // self.steps, *self._vector
+        following = torch.cat([value[:, 1:], torch.zeros_like(value[:, :1])], 1)
+        pairs, states = flatten(occupancy).view(shared), flatten(following).view(shared)
+        return torch.einsum("tugbp,tugbs->tgps", pairs, states)
+
     def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         matrix = self._forward[step % self.steps].expand(self.space.batch, -1, -1).flatten(0, 1)
         rows, successors = matrix.nonzero(as_tuple=True)
         return rows, successors, matrix[rows, successors]
 
     def select(self, seeds: Tensor) -> Transitions:
-        shared = self._matrices.shape[1] == 1
-        matrices = self._matrices if shared else self._matrices.index_select(1, seeds)
+        matrices = self.probabilities
+        if matrices.shape[1] > 1:
+            matrices = matrices.index_select(1, seeds)
         return DenseTransitions(self.space.select(seeds), matrices)
 
 
@@ -76,18 +90,14 @@ class SparseTransitions(Transitions):
         self, space: Space, steps: int, places: Tensor, successors: Tensor, probabilities: Tensor
     ):
         """`places` are the pairs' indices in a flat table of `steps` steps, in ascending order."""
-        super().__init__(space, steps, (-1,))
+        super().__init__(space, steps, (-1,), probabilities)
         block = space.actions * space.states
         self._size = space.batch * block, space.batch * space.states
         rows = places % self._size[0]
         columns = rows // block * space.states + successors
         sizes = torch.bincount(places // self._size[0], minlength=steps).tolist()
-        self._matrices = [
-            _compress(*step, self._size)
-            for step in zip(
-                rows.split(sizes), columns.split(sizes), probabilities.split(sizes), strict=True
-            )
-        ]
+        parts = (part.split(sizes) for part in (rows, columns, probabilities.detach()))
+        self._matrices = [_compress(*step, self._size) for step in zip(*parts, strict=True)]
 
     @cached_property
     def _transposes(self) -> list[Tensor]:
@@ -104,6 +114,15 @@ class SparseTransitions(Transitions):
     def push(self, step: int, occupancy: Tensor) -> Tensor:
         matrix = self._transposes[step % self.steps]
         return matrix.mv(occupancy).view(self.space.batch, -1, 1)
+
+    def gradient(self, occupancy: Tensor, value: Tensor) -> Tensor:
+        stored = [(_rows(matrix), matrix.col_indices()) for matrix in self._matrices]
+        sums = [value.new_zeros(len(rows)) for rows, _ in stored]
+        steps = zip(self.vectors(occupancy)[:-1], self.vectors(value)[1:], strict=True)
+        for step, (pairs, states) in enumerate(steps):
+            rows, columns = stored[own := step % self.steps]
+            sums[own] = sums[own].addcmul(pairs[rows], states[columns])
+        return torch.cat(sums)
 
     def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         matrix = self._matrices[step % self.steps]
@@ -135,12 +154,6 @@ def _compress(rows: Tensor, columns: Tensor, values: Tensor, size: tuple[int, in
         return torch.sparse_csr_tensor(starts, columns.int(), values, size, check_invariants=False)
 
 
-def sum_by_key(keys: Tensor, amounts: Tensor) -> tuple[Tensor, Tensor]:
-    """The distinct keys in order, and the sum of each one's amounts."""
-    distinct, position = keys.unique(return_inverse=True)
-    return distinct, amounts.new_zeros(len(distinct)).index_add_(0, position, amounts)
-
-
 def stack_transitions(space: Space, tables: Sequence[Tensor]) -> Transitions:
     """Batch tensors [1 or H, S, A, S], one for each seed or one for all, in the faster form."""
     first = tables[0]
@@ -148,24 +161,27 @@ def stack_transitions(space: Space, tables: Sequence[Tensor]) -> Transitions:
     work = f"the transitions of {space.batch:,} seeds"
     if possible >= DENSE_SHARE * first.numel():
         require_memory(2 * len(tables) * first.numel() * 8, work)
-        matrices = torch.stack([table.to_dense().transpose(1, 2) for table in tables], dim=1)
+        return as_transitions(space, torch.stack([table.to_dense() for table in tables]))
+    require_memory(space.batch * possible * 128, work)
+    return as_transitions(space, torch.stack([table.to_sparse() for table in tables]))
+
+
+def as_transitions(space: Space, tables: Tensor) -> Transitions:
+    """From a dense or sparse tensor [..., 1 or H, S, A, S], whose leading axes hold 1 or B."""
+    steps = tables.shape[-4]
+    if not tables.is_sparse:
+        matrices = tables.reshape(-1, *tables.shape[-4:]).permute(1, 0, 3, 2, 4).contiguous()
         return DenseTransitions(space, matrices.flatten(2, 3).to(space.device, space.dtype))
 
-    require_memory(space.batch * possible * 128, work)
-    entries = [table.to_sparse() for table in tables] * (space.batch // len(tables))
-    places, successors = [], []
-    for seed, table in enumerate(entries):
-        step, state, action, successor = table.indices()
-        places.append(((step * space.batch + seed) * space.actions + action) * space.states + state)
-        successors.append(successor)
-    ordered, order = torch.cat(places).sort(stable=True)
-    return SparseTransitions(
-        space,
-        len(first),
-        ordered.to(space.device),
-        torch.cat(successors)[order].to(space.device),
-        torch.cat([table.values() for table in entries])[order].to(space.device, space.dtype),
-    )
+    index, probabilities = (part.to(space.device) for part in to_entries(tables))
+    seed, (step, state, action, successor) = flat_index(index[:-4], tables.shape[:-4]), index[-4:]
+    if tables.shape[:-4].numel() == 1:
+        seed = torch.arange(space.batch, device=space.device)[:, None]
+    places = ((step * space.batch + seed) * space.actions + action) * space.states + state
+    places, order = places.flatten().sort(stable=True)
+    order %= max(len(step), 1)
+    probabilities = probabilities.to(space.dtype)
+    return SparseTransitions(space, steps, places, successor[order], probabilities[order])
 
 
 class Dynamics:

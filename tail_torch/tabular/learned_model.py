@@ -11,9 +11,9 @@ from tail_torch.tabular.dynamics import (
     Dynamics,
     SparseTransitions,
     Transitions,
-    sum_by_key,
 )
 from tail_torch.tabular.space import Space, flatten
+from tail_torch.tabular.sparse import sum_by_key
 from tail_torch.trajectories import UNOBSERVED, Trajectories
 
 DENSE_STATES = 32  # Up to here, dense counts are quicker to update than sorted ones.

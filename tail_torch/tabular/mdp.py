@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tail_torch.errors import InputError, require, require_memory
 from tail_torch.tabular.space import require_sizes
+from tail_torch.tabular.sparse import from_entries
 
 Array = ArrayLike | Tensor
 SUM_TOLERANCE = 1e-5  # Allows for float32 and for typed decimals; rows are then renormalised.
@@ -114,34 +115,42 @@ def sparse_transitions(index: Sequence[Array], probability: Array, shape: Sequen
 
     `index` is (state, action, next state) or (step, state, action, next state), and `shape` has
     the sizes of those axes. The index arrays and `probability` are broadcast together.
+    Gradients reach `probability`, if it is a tensor that requires them.
     """
-    *axes, values = (part.flatten() for part in np.broadcast_arrays(*index, probability))
+    parts = [_tensor("transitions", part) for part in (*index, probability)]
+    *axes, values = (part.flatten() for part in torch.broadcast_tensors(*parts))
     names = ("step", "state", "action", "next state")[-len(axes) :]
     for name, axis, size in zip(names, axes, shape, strict=True):
         wrong = axis[(axis < 0) | (axis >= size) | (axis % 1 != 0)]
-        require(not wrong.size, f"transitions name the {name} {wrong[:1]}, not in 0 to {size - 1}")
-    possible = values != 0
-    return torch.sparse_coo_tensor(
-        torch.from_numpy(np.stack(axes).astype(np.int64)[:, possible]),
-        _numbers("transitions", values[possible]),
-        tuple(shape),
-        device="cpu",
-        check_invariants=False,
-    )
+        if len(wrong):
+            raise InputError(f"transitions name the {name} [{wrong[0]:g}], not in 0 to {size - 1}")
+    _require_all("transitions", values, values.isfinite(), "a finite number")
+    kept = (values != 0) | values.requires_grad  # A zero has a gradient too.
+    places = torch.stack([axis.to(values.device, torch.int64) for axis in axes])
+    return from_entries(places[:, kept], values[kept], shape)
 
 
 def _coalesced(table: Tensor) -> Tensor:
     return table.coalesce() if table.is_sparse else table
 
 
-def _numbers(name: str, given: Array) -> Tensor:
+def _tensor(name: str, given: Array) -> Tensor:
     if isinstance(given, np.ndarray):  # A broadcast or mapped array can be larger than memory.
         require_memory(3 * 8 * given.size, f"{name} of the shape {list(given.shape)}")
     try:
-        table = given if isinstance(given, Tensor) else torch.from_numpy(np.array(given, float))
-    except (TypeError, ValueError) as error:
+        return given if isinstance(given, Tensor) else torch.from_numpy(np.array(given, float))
+    except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from error
-    table = _coalesced(table.detach().to("cpu", torch.float64))
+
+
+def _numbers(name: str, given: Array) -> Tensor:
+    table = _tensor(name, given)
+    require(
+        not table.requires_grad,
+        f"{name} requires a gradient, and none passes through an MDP: use "
+        f"tail_torch.functional to differentiate, or pass {name}.detach()",
+    )
+    table = _coalesced(table.to("cpu", torch.float64))
     _require_all(name, table, _stored(table).isfinite(), "a finite number")
     return table
 

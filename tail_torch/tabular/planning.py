@@ -1,19 +1,30 @@
-"""The forward and the backward recursion, and what is built from them."""
+"""Occupancies, values and plans in given dynamics."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from tail_torch.tabular.dynamics import Dynamics
-from tail_torch.tabular.space import over_actions
+from tail_torch.errors import require
+from tail_torch.numerics import exponentiate, least_exponent, needs_gradient
+from tail_torch.tabular.dynamics import Dynamics, Transitions
+from tail_torch.tabular.recursions import Backup, flow, run_backward, run_forward
+from tail_torch.tabular.space import Space, over_actions
 
 FORBIDDEN = -1e30
 """The reward of an action that may not be taken; finite, so that probability 0 cancels it."""
+NO_GRADIENT = (
+    "planning with a backup of your own has no gradient: use "
+    "tail_torch.functional.action_values, or detach what requires one"
+)
 
-Backup = Callable[[int, Tensor], Tensor]
-"""(h, Q_h [B, S, A]) → V_h [B, S, 1]"""
+
+def occupancy(dynamics: Dynamics, policy: Tensor, source: Tensor | None = None) -> Tensor:
+    """d_h(s,a) = μ_h(s) π_h(a|s) + source_h(s,a), the probability of taking a in s at step h."""
+    transitions, start = dynamics.transitions, dynamics.initial[:, None]
+    if needs_gradient(policy, source, start, transitions.probabilities):
+        return flow(transitions, policy, start, source)[0]
+    return run_forward(transitions, policy, start, source)[0]
 
 
 def backward(
@@ -21,65 +32,50 @@ def backward(
 ) -> tuple[Tensor, Tensor]:
     """Q_h = reward_h + discount · P_h V_{h+1} and V_h = backup(h, Q_h), from the last step down.
 
-    Returns the table Q, and V as [B, H, S, 1].
+    Returns the table Q, and V as [B, H, S, 1]. A backup may work in place, so no gradient passes.
     """
-    q = dynamics.space.table(reward)
-    if dynamics.space.absorbing:
-        q[:, :, -1, 1:] = FORBIDDEN
-    with torch.inference_mode():  # Each small call is a sixth quicker.
-        add_expectation = dynamics.transitions.add_expectation
-        q_steps, vectors = q.unbind(1), dynamics.transitions.vectors(q)
-        values: list[Tensor] = []
-        for step in reversed(range(dynamics.space.horizon)):
-            if values:
-                add_expectation(step, vectors[step], values[-1], discount)
-            values.append(backup(step, q_steps[step]))
-    return q, torch.stack(values[::-1]).transpose(0, 1)
+    require(not needs_gradient(reward, dynamics.transitions.probabilities), NO_GRADIENT)
+    q = forbid_missing_actions(dynamics.space, dynamics.space.table(reward))
+    return q, run_backward(dynamics.transitions, q, backup, discount)
 
 
-def forward(
-    dynamics: Dynamics, policy: Tensor, source: Tensor | None = None
-) -> tuple[Tensor, list[Tensor]]:
-    """d_h = μ_h · π_h + source_h and μ_{h+1} = P_hᵀ d_h, from μ_0 = ρ.
-
-    Returns the table d, and each step's μ as [B, S, 1]. Rows of π may sum to less than 1.
-    """
-    table = dynamics.space.empty()
-    with torch.inference_mode():
-        sources = None if source is None else source.unbind(1)
-        push, vectors = dynamics.transitions.push, dynamics.transitions.vectors(table)
-        reach = [dynamics.initial]
-        for step, (pairs, choice) in enumerate(zip(table.unbind(1), policy.unbind(1), strict=True)):
-            torch.mul(choice, reach[-1], out=pairs)
-            if sources is not None:
-                pairs += sources[step]
-            if step + 1 < dynamics.space.horizon:
-                reach.append(push(step, vectors[step]))
-    return table, reach
+def optimal_values(transitions: Transitions, reward: Tensor, soft: bool = False) -> Tensor:
+    """Q for V = max_a Q, or if `soft` V = log Σ_a exp Q; differentiable in everything."""
+    return _Optimal.apply(transitions, transitions.probabilities, reward, soft)[0]
 
 
-class _Occupancy(torch.autograd.Function):
-    """∂⟨g, d^π⟩/∂π_h(a|s) = μ_h(s) Q^π_h(s,a), with Q^π the action values for the reward g."""
+class _Optimal(torch.autograd.Function):
+    """∂V/∂Q is the optimal policy, so the adjoint is that policy's flow."""
 
     @staticmethod
-    def forward(context: Any, policy: Tensor, dynamics: Dynamics, source: Tensor | None) -> Tensor:
-        table, context.reach = forward(dynamics, policy, source)
-        context.dynamics = dynamics
-        context.save_for_backward(policy)
-        return table
+    def forward(
+        context: Any, transitions: Transitions, probabilities: Tensor, reward: Tensor, soft: bool
+    ) -> tuple[Tensor, Tensor]:
+        q = forbid_missing_actions(transitions.space, transitions.space.table(reward))
+        backup = (lambda step, q: softening(step, q.clone())) if soft else maximising
+        value = run_backward(transitions, q, backup)
+        context.transitions, context.soft = transitions, soft
+        context.set_materialize_grads(False)
+        context.save_for_backward(q, value)
+        return q, value
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        q, _ = backward(context.dynamics, gradient, following(*context.saved_tensors))
-        return q.mul_(torch.stack(context.reach).transpose(0, 1)), None, None
+    def backward(context: Any, source: Tensor | None, inflow: Tensor | None) -> Any:
+        (q, value), transitions = context.saved_tensors, context.transitions
+        if context.soft:
+            policy = (q - value).clamp_min(least_exponent(q.dtype)).exp()
+        else:
+            policy = spread_greedy(q.detach().clone(), value.detach())
+        reached, _ = flow(transitions, policy, inflow, source)
+        wanted = context.needs_input_grad[1]
+        return None, transitions.gradient(reached, value) if wanted else None, reached, None
 
 
-def occupancy(dynamics: Dynamics, policy: Tensor, source: Tensor | None = None) -> Tensor:
-    """d^π_h(s,a), the probability of taking a in s at step h; differentiable in the policy."""
-    if policy.requires_grad:
-        return _Occupancy.apply(policy, dynamics, source)
-    return forward(dynamics, policy, source)[0]
+def forbid_missing_actions(space: Space, table: Tensor) -> Tensor:
+    """Overwrite the entries of the actions that the absorbing state lacks."""
+    if space.absorbing:
+        table[:, :, -1, 1:] = FORBIDDEN
+    return table
 
 
 def maximising(step: int, q: Tensor) -> Tensor:
@@ -87,8 +83,17 @@ def maximising(step: int, q: Tensor) -> Tensor:
     return q.amax(-1, True)
 
 
+def softening(step: int, q: Tensor) -> Tensor:
+    """The backup V = log Σ_a exp Q. It overwrites Q with the soft-optimal policy, exp(Q − V)."""
+    best = q.amax(-1, True)
+    mass = exponentiate(q.sub_(best)).sum(-1, True)
+    q /= mass
+    return best.add_(mass.log_())
+
+
 def following(policy: Tensor) -> Backup:
     """The backup V = Σ_a π Q."""
+    require(not needs_gradient(policy), NO_GRADIENT)
     choices = policy.unbind(1)
     return lambda step, q: (q * choices[step]).sum(-1, True)
 

@@ -1,0 +1,31 @@
+"""Small operations on tensors whose first axis is the seeds."""
+
+import math
+
+import torch
+from torch import Tensor
+
+
+def inner(left: Tensor, right: Tensor) -> Tensor:
+    """⟨left, right⟩ for each seed: [B, ...] → [B]."""
+    return total(left * right)
+
+
+def total(table: Tensor) -> Tensor:
+    """The sum for each seed: [B, ...] → [B]."""
+    return table.sum(tuple(range(1, table.dim())))
+
+
+def least_exponent(dtype: torch.dtype) -> float:
+    """Below this, exp would lead on to subnormal numbers, which are very slow."""
+    return math.log(torch.finfo(dtype).tiny) / 4
+
+
+def exponentiate(logits: Tensor) -> Tensor:
+    """exp, in place, that gives 0 below `least_exponent`."""
+    floor = least_exponent(logits.dtype)
+    return torch.threshold_(logits.clamp_min_(floor - 1).exp_(), math.exp(floor), 0)
+
+
+def needs_gradient(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
