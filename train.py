@@ -7,7 +7,7 @@ gc.disable()  # Importing torch is a fifth faster so; `train` turns the collecto
 import hydra  # noqa: E402
 from omegaconf import DictConfig  # noqa: E402
 
-from tail_torch.cli import require_launcher, train  # noqa: E402
+from tail_torch.cli import prepare_command, train  # noqa: E402
 
 
 @hydra.main(config_path="conf", config_name="config", version_base="1.3")
@@ -16,5 +16,5 @@ def main(config: DictConfig) -> None:
 
 
 if __name__ == "__main__":
-    require_launcher()
+    prepare_command()
     main()

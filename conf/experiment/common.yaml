@@ -3,6 +3,7 @@
 experiment:
   preset: full # or quick
   only: [] # Such as [bc,tail], to run only some curves now.
+  keep_policies: false
   shared:
     full: seeds=20 checkpoint_seconds=null
     quick: seeds=5 checkpoint_seconds=null

@@ -2,9 +2,9 @@
 
 from tail_torch.cli.config import PARTS
 from tail_torch.cli.evaluating import evaluate
-from tail_torch.cli.training import main, require_launcher, train
+from tail_torch.cli.training import main, prepare_command, train
 from tail_torch.runs.sweeps import register_resolvers
 
 register_resolvers()
 
-__all__ = ["PARTS", "evaluate", "main", "require_launcher", "train"]
+__all__ = ["PARTS", "evaluate", "main", "prepare_command", "train"]

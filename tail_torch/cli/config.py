@@ -30,7 +30,9 @@ def log_alone(config: DictConfig, overrides: list[str]) -> dict[str, Any] | None
     return {"_target_": "tail_torch.envs.File", "path": None, **dict.fromkeys(SIZES), **sizes}
 
 
-def build_experiment(config: DictConfig, choices: dict[str, str | None]) -> Experiment:
+def build_experiment(
+    config: DictConfig, choices: dict[str, str | None], arrays: bool = True
+) -> Experiment:
     for key in config:
         require(key in KEYS, f"{key!s} is not a setting")
     solver = config.get("solver")
@@ -62,7 +64,7 @@ def build_experiment(config: DictConfig, choices: dict[str, str | None]) -> Expe
         getattr(torch, config.dtype),
         config.abstraction and str(config.abstraction),
     )
-    return Experiment(learner, inputs, config.export, config.checkpoint_seconds)
+    return Experiment(learner, inputs, config.export, config.checkpoint_seconds, arrays)
 
 
 def instantiate(key: str, node: DictConfig) -> Any:

@@ -1,6 +1,7 @@
 """`tail-train` and `train.py`: one job, from its config to its summary."""
 
 import sys
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,19 @@ from tail_torch.cli.config import PARTS, build_experiment, flat_items, log_alone
 from tail_torch.cli.process import tune_process
 from tail_torch.errors import InputError, import_extra
 from tail_torch.report.summary import summarise
+from tail_torch.runs.console import outlive_closed_pipes
 from tail_torch.runs.sweeps import run_experiment, typed_overrides
 
 
-def train(config: DictConfig) -> None:
-    """Run one job of `train.py` or `tail-train`."""
+def train(config: DictConfig, arrays: bool = True) -> None:
+    """Run one job of `train.py` or `tail-train`; without `arrays` it writes no `.npz`."""
     tune_process()
+    outlive_closed_pipes()  # A worker has streams of its own.
+    with chdir(HydraConfig.get().runtime.cwd):  # Where paths start, even with hydra.job.chdir.
+        _train(config, arrays)
+
+
+def _train(config: DictConfig, arrays: bool) -> None:
     job = HydraConfig.get()
     folder, overrides = Path(job.runtime.output_dir), typed_overrides(job)
     choices = {part: job.runtime.choices.get(part) for part in PARTS}
@@ -30,9 +38,9 @@ def train(config: DictConfig) -> None:
             return
         if environment := log_alone(config, overrides):
             config.env, choices["env"] = environment, "file"
-        experiment = build_experiment(config, choices)
+        experiment = build_experiment(config, choices, arrays)
         plain: Any = OmegaConf.to_container(config, resolve=True)
-        result = experiment.run(folder, dict(flat_items(plain)) | choices, overrides=overrides)
+        result = experiment.run(folder, dict(flat_items(plain)) | choices, overrides)
     except (InputError, OSError, OmegaConfBaseException, torch.OutOfMemoryError) as error:
         # Hydra prints this kind without a traceback, and a sweep goes on to its next job.
         raise CompactHydraException(f"Error: {error}") from None
@@ -45,9 +53,10 @@ def train(config: DictConfig) -> None:
     print(f"Files: {folder}\nView:  tensorboard --logdir {folder}")
 
 
-def require_launcher() -> None:
-    """Name the extra that the chosen launcher needs. Hydra would only say that it is unknown."""
-    try:
+def prepare_command() -> None:
+    """What must happen before Hydra starts."""
+    outlive_closed_pipes()
+    try:  # Hydra would only say that the launcher is unknown.
         for plugin in "joblib", "submitit":
             if any(argument.startswith(f"hydra/launcher={plugin}") for argument in sys.argv):
                 import_extra(f"hydra_plugins.hydra_{plugin}_launcher", "sweep")
@@ -61,5 +70,5 @@ def _compose_and_train(config: DictConfig) -> None:
 
 
 def main() -> None:
-    require_launcher()
+    prepare_command()
     _compose_and_train()

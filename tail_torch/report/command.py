@@ -11,6 +11,7 @@ from tail_torch.report.layout import infer_panels
 from tail_torch.report.series import Chart, measure
 from tail_torch.report.sweep import Sweep, find_sweeps
 from tail_torch.report.tables import Row, markdown, point_rows, run_rows, slope_rows, write_csv
+from tail_torch.runs.console import outlive_closed_pipes
 
 KEY = """\
 Means are over seeds; low and high end a 95% bootstrap interval. A slope is that of log mean
@@ -22,6 +23,7 @@ undecided, and more iterations need not help."""
 
 def main() -> None:
     """Turn a sweep's folder into a tidy CSV, log-log slopes beside proven rates, and figures."""
+    outlive_closed_pipes()
     parser = argparse.ArgumentParser(prog="tail-report", description=main.__doc__)
     parser.add_argument("folder", type=Path, help="of a sweep, of experiments, or of any runs")
     parser.add_argument("--x", metavar="SETTING", help="the swept setting to plot against")

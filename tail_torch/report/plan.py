@@ -47,6 +47,8 @@ class Plan:
     panels: dict[str, PanelPlan] = field(default_factory=dict)
     only: list[str] = field(default_factory=list)
     """The curves to run now; all of them if empty."""
+    keep_policies: bool = False
+    """The tabular ones would take over a gigabyte, and the report needs none."""
 
     def __post_init__(self) -> None:
         require(self.panels, "this experiment has no panels: try +experiment=all")

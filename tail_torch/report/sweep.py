@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from tail_torch.errors import InputError, require
-from tail_torch.runs.folder import NOT_LEARNING, RESULT, read_json, write_json
+from tail_torch.runs.folder import RESULT, read_json, write_json
 
 MANIFEST, FAILURE = "sweep.json", "failure.json"
+UNNAMED = "threads", "checkpoint_seconds", "export", "demos.save"
+"""Settings that tell no two jobs apart."""
 
 Job = list[str]
 """The overrides of one run, such as ["algo=bc", "env.horizon=10"]."""
@@ -40,7 +42,7 @@ class Panel:
 def settings_of(job: Iterable[str]) -> dict[str, str]:
     """The settings that a job names and that bear on its result, as they were typed."""
     pairs = (override.lstrip("+").partition("=") for override in job)
-    return {key: value for key, _, value in pairs if key not in NOT_LEARNING}
+    return {key: value for key, _, value in pairs if key not in UNNAMED}
 
 
 def as_number(value: object) -> float | None:
@@ -85,6 +87,8 @@ class Sweep:
         return cls(folder, distinct(jobs), panel, results, failures)
 
     def write(self) -> None:
+        if (self.folder / MANIFEST).exists():
+            read_json(self.folder / MANIFEST, "jobs")  # It must not be a file of the user's.
         panel = self.panel and asdict(self.panel)
         write_json(self.folder / MANIFEST, {"jobs": self.jobs, "panel": panel})
 

@@ -13,27 +13,37 @@ from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 from tqdm import tqdm
 
-from tail_torch.errors import InputError
-from tail_torch.io.archive import load_state, save_state
+from tail_torch.errors import InputError, require
+from tail_torch.io.archive import save_state
 from tail_torch.monitor import Monitor, Stateful
 from tail_torch.report.pictures import table_picture, visits_picture
+from tail_torch.runs.console import say
+from tail_torch.runs.folder import CHECKPOINTS, RunFolder
+from tail_torch.runs.migration import read_checkpoint
 
 REPORTS = 20
+EVENTS = "events.out.tfevents.*"
 OCCUPANCIES = "occupancy", "expert", "estimate"
 
 
 class RunMonitor(Monitor):
     """A loop is saved every `checkpoint_seconds` and at its end, and resumed from there."""
 
-    def __init__(self, folder: Path, checkpoint_seconds: float | None):
-        self._writer = SummaryWriter(str(folder))
-        self._checkpoints, self._interval = folder / "checkpoints", checkpoint_seconds
-        self.grid: np.ndarray | None = None
-        """A map to draw occupancies on."""
+    def __init__(
+        self, folder: RunFolder, checkpoint_seconds: float | None, grid: np.ndarray | None = None
+    ):
+        """`grid` is a map to draw occupancies on."""
+        self._folder, self._interval, self._grid = folder, checkpoint_seconds, grid
+        others = set(folder.path.glob(EVENTS))
+        self._writer = SummaryWriter(str(folder.path))
+        folder.adopt(set(folder.path.glob(EVENTS)) - others)
 
     def loop(self, name: str, total: int, /, **state: Tensor | Stateful) -> Iterator[int]:
-        path = self._checkpoints / f"{name}.npz"
-        start = _restore(path, state) if path.exists() else 0
+        file = self._folder.free_name(f"{CHECKPOINTS}/{name}.npz")
+        path = self._folder.path / file
+        start = self._resume(file, total, state) if path.exists() else 0
+        if self._interval is not None:
+            self._folder.reserve(file)
         saved_at, saving_took = time.monotonic(), 0.0
         # A bar that is not on a terminal goes into a log, where each redraw stays.
         pause = 0.2 if sys.stderr.isatty() else 10
@@ -63,8 +73,8 @@ class RunMonitor(Monitor):
             self._writer.add_scalar(name, mean, step)
 
     def picture(self, name: str, table: Tensor) -> None:
-        if name in OCCUPANCIES and self.grid is not None and self.grid.size == table.shape[2]:
-            self.image(name, visits_picture(self.grid, table[0]))
+        if name in OCCUPANCIES and self._grid is not None and self._grid.size == table.shape[2]:
+            self.image(name, visits_picture(self._grid, table[0]))
         else:
             self.image(name, table_picture(table[0]))
 
@@ -81,6 +91,21 @@ class RunMonitor(Monitor):
     def close(self) -> None:
         self._writer.close()
 
+    def _resume(self, file: str, total: int, state: Mapping[str, Tensor | Stateful]) -> int:
+        """The passes that the checkpoint has done. One that cannot be used is set aside."""
+        path = self._folder.path / file
+        try:
+            saved = read_checkpoint(path)
+            require(saved["done"] <= total, f"{path} is from a longer run")
+        except InputError as error:
+            aside = self._folder.free_name(f"{file}.unusable")
+            self._folder.reserve(aside)
+            path.replace(self._folder.path / aside)
+            say(f"{error}. It is kept as {aside}, and this loop starts anew.")
+            return 0
+        _restore(saved["parts"], state, path)
+        return saved["done"]
+
 
 def _save(path: Path, done: int, state: Mapping[str, Tensor | Stateful]) -> None:
     parts = {
@@ -91,16 +116,14 @@ def _save(path: Path, done: int, state: Mapping[str, Tensor | Stateful]) -> None
 
 
 @torch.no_grad()
-def _restore(path: Path, state: Mapping[str, Tensor | Stateful]) -> int:
-    saved = load_state(path)
+def _restore(saved: dict[str, Any], state: Mapping[str, Tensor | Stateful], path: Path) -> None:
     try:
         for name, part in state.items():
             if isinstance(part, Tensor):
-                part.copy_(saved["parts"][name])
+                part.copy_(saved[name])
             else:
-                part.load_state_dict(saved["parts"][name])
+                part.load_state_dict(saved[name])
     except (KeyError, RuntimeError) as error:
         raise InputError(
-            f"{path} is from other code ({error!r}): delete {path.parent} to start again"
+            f"{path} is from other code ({error!r}): delete it to start its loop again"
         ) from error
-    return saved["done"]

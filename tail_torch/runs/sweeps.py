@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-import shutil
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,13 +20,14 @@ from hydra.experimental.callback import Callback
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
-from tail_torch.errors import import_extra, require
+from tail_torch.errors import InputError, import_extra, require
 from tail_torch.report.plan import Plan
 from tail_torch.report.sweep import FAILURE, Job, Sweep, distinct, settings_of
-from tail_torch.runs.folder import write_json
+from tail_torch.runs.folder import RunFolder, write_json
+from tail_torch.runs.launchers import isolate_jobs
 
 LONGEST_NAME = 160
-Train = Callable[[DictConfig], None]
+Train = Callable[..., None]
 
 
 def folder_name(overrides: Job) -> str:
@@ -47,7 +48,12 @@ def register_resolvers() -> None:
 class SweepRecord(Callback):
     """Notes which jobs a sweep expects and why any failed, so that the report can name them."""
 
+    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
+        _make_folder(config.hydra.run.dir, "hydra.run.dir")
+
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        _make_folder(config.hydra.sweep.dir, "hydra.sweep.dir")
+        isolate_jobs(config.hydra.launcher._target_)
         sweeper = config.hydra.sweeper
         if "experiment" in config or not sweeper._target_.endswith(BasicSweeper.__name__):
             return
@@ -55,7 +61,10 @@ class SweepRecord(Callback):
         parser = OverridesParser.create(GlobalHydra.instance().config_loader())
         overrides = parser.parse_overrides(listed + typed_overrides(config.hydra))
         [jobs] = BasicSweeper.split_arguments(overrides, None)
-        Sweep(Path(config.hydra.sweep.dir), jobs).write()
+        try:
+            Sweep(Path(config.hydra.sweep.dir), jobs).write()
+        except (InputError, OSError) as error:
+            sys.exit(f"Error: {error}. Choose another hydra.sweep.dir")
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         print(f"Report: tail-report {config.hydra.sweep.dir}")
@@ -70,7 +79,18 @@ class SweepRecord(Callback):
             write_json(folder / FAILURE, {"overrides": job_return.overrides, "error": reason})
         else:
             (folder / FAILURE).unlink(missing_ok=True)
-            shutil.rmtree(folder / "checkpoints", ignore_errors=True)
+            finished = RunFolder(folder)
+            finished.remove(finished.checkpoints())
+
+
+def _make_folder(path: str, key: str) -> None:
+    """Before Hydra does, with a traceback. It turns a callback's errors into warnings, so exit."""
+    try:
+        Path(str(path)).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        sys.exit(
+            f"Error: the folder {path} cannot be made ({error.strerror}): choose another {key}"
+        )
 
 
 def run_experiment(config: DictConfig, train: Train) -> None:
@@ -86,7 +106,8 @@ def run_experiment(config: DictConfig, train: Train) -> None:
     folder = Path(hydra.runtime.output_dir)
     extra = [item for item in typed_overrides(hydra) if not re.match(r"[+~]*experiment\b", item)]
     jobs = [job for name in plan.panels for job in _unfinished(plan, name, extra, folder / name)]
-    statuses = [job.status for job in _launch(jobs, partial(_train_lean, train))] if jobs else []
+    train = partial(train, arrays=plan.keep_policies)
+    statuses = [job.status for job in _launch(jobs, train)] if jobs else []
     report(folder)
     failed = statuses.count(JobStatus.FAILED)
     require(not failed, f"{failed} of {len(jobs)} jobs failed; the same command tries them again")
@@ -105,15 +126,10 @@ def _unfinished(plan: Plan, name: str, extra: Job, folder: Path) -> list[Job]:
 
 def _launch(jobs: list[Job], train: Train) -> list[JobReturn]:
     config: Any = HydraConfig.instance().cfg
+    isolate_jobs(config.hydra.launcher._target_)
     context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
     launcher = Plugins.instance().instantiate_launcher(context, train, config)
     return list(launcher.launch(jobs, initial_job_idx=0))
-
-
-def _train_lean(train: Train, config: DictConfig) -> None:
-    """An experiment's policies would take over a gigabyte, and the report needs none of them."""
-    train(config)
-    Path(HydraConfig.get().runtime.output_dir, "policy.npz").unlink(missing_ok=True)
 
 
 def typed_overrides(hydra: Any) -> Job:

@@ -12,7 +12,8 @@ import tail_torch as tt
 from tail_torch import cli
 from tail_torch.io.archive import load_state
 from tail_torch.neural import load_policy
-from tail_torch.runs.folder import STANDARD_KEYS, read_json
+from tail_torch.runs.experiment import STANDARD_KEYS
+from tail_torch.runs.folder import read_json
 
 STORED = Path(__file__).with_name("fixtures") / "format_1"
 

@@ -13,6 +13,7 @@ from filelock import FileLock
 import tail_torch as tt
 from tail_torch.io.archive import save_state
 from tail_torch.runs.experiment import Experiment
+from tail_torch.runs.inputs import Inputs
 from tail_torch.runs.logger import RunMonitor
 from tail_torch.runs.settings import DemoSettings
 
@@ -47,14 +48,9 @@ def passes(monkeypatch):
 
 
 def run(algorithm, folder, checkpoint_seconds=0):
-    parts = (
-        problems.Random(absorbing=True),
-        DemoSettings(6),
-        [0, 1],
-        torch.device("cpu"),
-        torch.float64,
-    )
-    result = Experiment(algorithm, *parts, checkpoint_seconds=checkpoint_seconds).run(folder, {})
+    task = problems.Random(absorbing=True)
+    inputs = Inputs(task, DemoSettings(6), [0, 1], torch.device("cpu"), torch.float64)
+    result = Experiment(algorithm, inputs, checkpoint_seconds=checkpoint_seconds).run(folder, {})
     return result["runs"], tt.Policy.load(folder / "policy.npz").probabilities.tolist()
 
 
@@ -174,7 +170,40 @@ def test_two_runs_cannot_write_to_one_folder(tmp_path):
         run(tt.BC(), tmp_path)
 
 
-def test_a_checkpoint_of_other_code_gets_a_message(tmp_path):
-    save_state(tmp_path / "checkpoints/iterations.npz", {"done": 1, "parts": {"renamed": 0}})
-    with pytest.raises(tt.InputError, match=r"iterations\.npz is from other code.*delete"):
-        list(RunMonitor(tmp_path, None).loop("iterations", 2, reward=torch.zeros(1)))
+@pytest.fixture
+def interrupted(train, passes):
+    """The command of a run in the folder `run` that has stopped after three passes."""
+    job, passes.stop = (
+        f"{SMALL} algo=tail algo.iterations=9 checkpoint_seconds=0",
+        ("iterations", 3),
+    )
+    assert train(job).code == 130
+    return job
+
+
+def test_a_checkpoint_of_other_code_gets_a_message(train, interrupted):
+    save_state("run/checkpoints/iterations.npz", {"done": 1, "parts": {"renamed": 0}})
+    train(interrupted).assert_refused("iterations.npz is from other code", "delete")
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_truncated_checkpoint_is_set_aside(train, passes, interrupted, kept):
+    checkpoint = Path("run/checkpoints/iterations.npz")
+    cut = checkpoint.read_bytes()[: int(kept * checkpoint.stat().st_size)]
+    checkpoint.write_bytes(cut)
+    resumed = train(interrupted)
+    assert "starts anew" in resumed.err and passes[0] == ("iterations", 0)
+    assert resumed.result["runs"] == train(interrupted, "whole").result["runs"]
+    assert checkpoint.with_suffix(".npz.unusable").read_bytes() == cut
+
+
+def test_settings_that_learning_does_not_use_leave_the_run_the_same(train, passes, interrupted):
+    resumed = train(f"{interrupted} export=true demos.save=true threads=1 checkpoint_seconds=9")
+    assert passes[0] == ("iterations", 3) and not list(resumed.folder.glob("earlier-*"))
+
+    train(interrupted, "late")
+    passes.clear()
+    late = train(f"{interrupted} export=true demos.save=true", "late")
+    assert not passes and not list(late.folder.glob("earlier-*"))
+    for name in "policy.csv", "demos.csv":
+        assert (late.folder / name).read_bytes() == (resumed.folder / name).read_bytes()

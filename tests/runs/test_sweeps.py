@@ -128,3 +128,23 @@ def test_a_wrong_plan_is_refused(override):
 def test_a_run_does_not_import_matplotlib():
     check = "import sys, tail_torch.cli; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], cwd=ROOT).returncode == 0
+
+
+KILLER = """
+import os, signal
+from tail_torch.envs import ResetCliff
+
+def Cliff(horizon, **settings):
+    if horizon == 2:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return ResetCliff(horizon=horizon, **settings)
+"""
+
+
+def test_a_killed_worker_costs_only_its_own_job(tmp_path, monkeypatch):
+    (tmp_path / "killer.py").write_text(KILLER)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    sweep = "--multirun", "algo=bc", "env._target_=killer.Cliff", "env.horizon=3,4,2,5,6"
+    done = train(tmp_path, *sweep, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert "env.horizon=2` was killed" in done.stderr and len(written(tmp_path)) == 4
