@@ -1,7 +1,5 @@
 """Demonstrations from a file or folder in any format, and back into a table."""
 
-import csv
-import json
 import re
 from pathlib import Path
 
@@ -10,14 +8,14 @@ import numpy as np
 from tail_torch.errors import InputError, import_extra, require
 from tail_torch.io.episodes import ENDED, UNSTATED, Episodes
 from tail_torch.io.export import Columns, write_table
-from tail_torch.io.layout import Layout
+from tail_torch.io.layout import ColumnNames, Layout
 from tail_torch.io.readers.user_arrays import refuse_pickle
 
-DELIMITED = {".csv", ".tsv", ".tab", ".txt"}
+HDF5 = {".h5", ".hdf5"}
 MINARI_ID = re.compile(r"[\w-]+(/[\w-]+)*-v\d+")
 FORMATS = (
-    "a table (.csv, .tsv, .parquet; save a workbook's sheet as CSV), an .npz, "
-    "or a folder written by Minari or imitation"
+    "a table (.csv, .tsv, .parquet, .xlsx), arrays (.npz, .hdf5), "
+    "or a folder written by Minari, imitation or LeRobot"
 )
 
 
@@ -37,40 +35,50 @@ def location(path: Path | str) -> Path:
 
 
 def read_episodes(path: Path | str, layout: Layout | None = None) -> Episodes:
-    """Read a table, an `.npz`, a Minari or `imitation` folder, or a local Minari data set by id."""
-    import pyarrow
+    """Read a table, a file of arrays, a data set's folder, or a local Minari data set by id."""
+    from tail_torch.io.tables import reading
 
     found = location(path)
-    try:
-        return _read_file(found) if found.is_file() else _read_folder(path, found)
-    except UnicodeDecodeError as error:
-        near = error.object[max(error.start - 20, 0) : error.end + 20]
-        raise InputError(f"{path} is not UTF-8 near {near!r}: save it as UTF-8") from error
-    except (OSError, csv.Error, json.JSONDecodeError, pyarrow.ArrowException) as error:
-        raise InputError(f"{path} cannot be read: {error}") from error
+    with reading(path):
+        return (_read_file if found.is_file() else _read_folder)(found, layout or Layout())
 
 
-def _read_file(path: Path) -> Episodes:
-    from tail_torch.io.readers import arrays, columns, table
+def _read_file(path: Path, layout: Layout) -> Episodes:
+    from tail_torch.io.readers import arrays
+    from tail_torch.io.tables import TABLES, suffix
 
     refuse_pickle(path)
-    suffix = Path(path.name.removesuffix(".gz")).suffix.lower()
-    if suffix == ".npz":
-        return arrays.read_arrays(path)
-    require(suffix in {*DELIMITED, ".parquet"}, f"{path} must be {FORMATS}")
-    read = columns.read_delimited if suffix in DELIMITED else columns.read_parquet
-    return table.table_episodes(path, read(path))
+    if suffix(path) == ".npz":
+        return arrays.read_npz(path, layout.columns)
+    if suffix(path) in HDF5:
+        return arrays.read_hdf5(path, layout.columns)
+    require(suffix(path) in TABLES, f"{path} must be {FORMATS}")
+    return _read_log(path, layout)
 
 
-def _read_folder(path: Path | str, folder: Path) -> Episodes:
-    from tail_torch.io.readers import datasets
+def _read_log(path: Path, layout: Layout) -> Episodes:
+    from tail_torch.io.readers.names import Wanted
+    from tail_torch.io.readers.table import table_episodes
+    from tail_torch.io.tables import read_sheet
 
-    if (folder / "state.json").is_file():
-        return datasets.read_imitation(path, folder)
-    for data in folder / "data", folder:
-        if (data / "metadata.json").is_file():
-            return datasets.read_minari(path, data)
-    raise InputError(f"{path} must be {FORMATS}")
+    return table_episodes(read_sheet(path, Wanted.of_log(layout.columns), layout), layout.columns)
+
+
+def _read_folder(folder: Path, layout: Layout) -> Episodes:
+    from tail_torch.io.readers.imitation import read_imitation
+    from tail_torch.io.readers.minari import read_minari
+
+    if (folder / "meta/info.json").is_file():  # LeRobot
+        return _read_log(folder / "data", layout)
+    for mark, read in [
+        ("state.json", read_imitation),
+        ("data/metadata.json", read_minari),
+        ("metadata.json", read_minari),
+    ]:
+        if (folder / mark).is_file():
+            require(layout.columns == ColumnNames(), f"demos.columns does not apply to {folder}")
+            return read(folder / mark)
+    raise InputError(f"{folder} must be {FORMATS}")
 
 
 def write_episodes(path: Path | str, episodes: Episodes) -> None:

@@ -1,14 +1,16 @@
 """Between a file's episodes and a task's trajectories."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from tail_torch.errors import InputError, require_count, require_memory
+from tail_torch.errors import InputError, require, require_count, require_memory
 from tail_torch.io.endings import stated_endings, told_endings
 from tail_torch.io.episodes import CUT_OFF, ENDED, Episodes, locate
 from tail_torch.io.labels import Logged, Vocabulary, inferred
+from tail_torch.io.readers.names import spelling
 from tail_torch.io.support import Support
 from tail_torch.protocols import checked_seeds
 from tail_torch.tabular.sampling import BYTES_A_STEP
@@ -22,6 +24,14 @@ UNKNOWN_TRANSITIONS = (
 )
 
 
+@dataclass(frozen=True)
+class Completed(Trajectories):
+    """A log whose endings the task's dynamics have filled in."""
+
+    logged: Trajectories | None = None
+    """What the file alone says. A learner that does not know the dynamics must get this."""
+
+
 def task_from_episodes(
     episodes: Episodes,
     seeds: Iterable[int] = (0,),
@@ -33,6 +43,7 @@ def task_from_episodes(
 ) -> TabularTask:
     """The task that a log alone describes. `states` and `actions` are counts or lists of names."""
     seeds = checked_seeds(seeds)
+    episodes.require_actions()
     if horizon is None:
         _require_horizon(episodes, MAX_HORIZON, "the limit")
         horizon = int(episodes.lengths.max())
@@ -43,17 +54,18 @@ def task_from_episodes(
     try:
         space = Space(len(seeds), horizon, states + absorbing, actions, absorbing, dtype, device)
     except InputError as error:
-        hint = "" if state_names else ". If the states' numbers are ids, list them in env.states"
-        raise InputError(f"{episodes.source}: {error}{hint}") from error
+        raise InputError(f"{episodes.source}: {error}") from error
     return TabularTask(space, seeds, state_names=state_names, action_names=action_names)
 
 
 def encode(episodes: Episodes, task: TabularTask, check_dynamics: bool = True) -> Trajectories:
     """Check `episodes` against `task`, and give each of its seeds all of them.
 
-    Known dynamics also tell how episodes ended. With `check_dynamics`, they must allow each step.
+    With `check_dynamics`, known dynamics must allow each step, and tell how episodes ended.
+    Without it, the result holds nothing of them.
     """
-    space, lengths = task.space, episodes.lengths
+    space = task.space
+    episodes.require_actions()
     _require_horizon(episodes, space.horizon, "env.horizon")
     require_memory(
         space.batch * len(episodes) * space.horizon * BYTES_A_STEP,
@@ -61,16 +73,30 @@ def encode(episodes: Episodes, task: TabularTask, check_dynamics: bool = True) -
         f"for each of {space.batch:,} seeds,",
     )
     states, actions, finals = _numbered(episodes, task)
-    if task.dynamics is None:
-        finals, ended = stated_endings(episodes, space, finals)
-    else:
-        support, last = Support(task.dynamics), lengths.cumsum() - 1
-        finals, ended = told_endings(episodes, support, states[last], actions[last], finals)
-        if check_dynamics:
-            _require_possible(episodes, task, support, states, actions, finals)
+    steps = space, episodes.lengths, states, actions
+    stated = stated_endings(episodes, space, finals, insist=task.dynamics is None)
+    if task.dynamics is None or not check_dynamics:
+        return _trajectories(*steps, *stated)
+    support, last = Support(task.dynamics), episodes.lengths.cumsum() - 1
+    told = told_endings(episodes, support, states[last], actions[last], finals)
+    _require_possible(episodes, task, support, states, actions, told[0])
+    whole = _trajectories(*steps, *told)
+    if all(map(np.array_equal, stated, told)):
+        return whole
+    logged = _trajectories(*steps, *stated)
+    return Completed(space, whole.states, whole.actions, whole.lengths, logged=logged)
 
+
+def _trajectories(
+    space: Space,
+    lengths: np.ndarray,
+    states: np.ndarray,
+    actions: np.ndarray,
+    finals: np.ndarray,
+    ended: np.ndarray,
+) -> Trajectories:
     state_rows = _padded(states, lengths, np.where(ended, finals, UNOBSERVED), space.horizon + 1)
-    state_rows[np.arange(len(episodes)), lengths] = finals
+    state_rows[np.arange(len(lengths)), lengths] = finals
     action_rows = _padded(actions, lengths, np.where(ended, 0, UNOBSERVED), space.horizon)
 
     def shared(rows: np.ndarray) -> torch.Tensor:
@@ -115,14 +141,29 @@ def _require_horizon(episodes: Episodes, horizon: int, name: str) -> None:
 def _numbered(episodes: Episodes, task: TabularTask) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The states [N], actions [N] and final states [m] in the task's numbering."""
     space = task.space
-    features = None if space.features is None else space.features[0, : space.own_states]
-    states = Vocabulary(
-        space.own_states, task.state_names, None if features is None else features.numpy(force=True)
-    ).number(Logged(episodes, "state"))
+    states = _state_vocabulary(episodes, task).number(Logged(episodes, "state"))
     actions = Vocabulary(space.actions, task.action_names).number(Logged(episodes, "action"))
     finals = np.full(len(episodes), UNOBSERVED)
     finals[episodes.has_final] = states[len(actions) :]
     return states[: len(actions)], actions, finals
+
+
+def _state_vocabulary(episodes: Episodes, task: TabularTask) -> Vocabulary:
+    """A log's named columns are the task's features of those names, or else all, in order."""
+    space, count = task.space, task.space.own_states
+    if space.features is None:
+        return Vocabulary(count, task.state_names)
+    features = space.features[0, :count].numpy(force=True)
+    theirs = list(map(spelling, space.feature_names or ()))
+    ours = [spelling(column.name) for column in episodes.columns or ()]
+    if ours and set(ours) <= set(theirs):
+        return Vocabulary(count, None, features[:, list(map(theirs.index, ours))])
+    require(
+        all(theirs.index(name) == place for place, name in enumerate(ours) if name in theirs),
+        f"demos.columns.state lists {', '.join(ours)}, but the task's features are "
+        f"{', '.join(theirs)}. Use those names, or that order",
+    )
+    return Vocabulary(count, task.state_names, features)
 
 
 def _padded(values: np.ndarray, lengths: np.ndarray, filling: np.ndarray, width: int) -> np.ndarray:
@@ -144,14 +185,16 @@ def _require_possible(
 
     lengths = episodes.lengths
     firsts = lengths.cumsum() - lengths
-    for episode in np.flatnonzero(~support.starts[states[firsts]])[:1]:
+    if (impossible := ~support.starts[states[firsts]]).any():
+        episode = int(impossible.argmax())
         fault = f"starting in state {named(states[firsts[episode]])} has probability 0"
-        raise episodes.refusal(int(episode), f"{fault}. {UNKNOWN_TRANSITIONS}")
+        raise episodes.refusal(episode, f"{fault}. {UNKNOWN_TRANSITIONS}")
     steps = np.arange(len(states)) - firsts.repeat(lengths)
     successors = np.roll(states, -1)
     successors[firsts + lengths - 1] = finals
     allowed = support.allows(steps, states, actions, successors.clip(0))
-    for row in np.flatnonzero(~allowed & (successors != UNOBSERVED))[:1]:
+    if (impossible := ~allowed & (successors != UNOBSERVED)).any():
+        row = impossible.argmax()
         episode, step = locate(row, lengths)
         ends = successors[row] == task.space.own_states
         outcome = "ending" if ends else f"reaching state {named(successors[row])}"

@@ -12,11 +12,16 @@ from tail_torch.trajectories import UNOBSERVED
 
 
 def stated_endings(
-    episodes: Episodes, space: Space, finals: np.ndarray
+    episodes: Episodes, space: Space, finals: np.ndarray, insist: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    _require_stated(episodes, episodes.lengths < space.horizon)
+    """From the file alone. Unless we `insist`, nothing is assumed where it does not tell."""
     ended = _ended_early(episodes, space)
-    episodes.refuse_any(ended & (not space.absorbing), "it ended, but the task's episodes cannot")
+    if insist:
+        _require_stated(episodes, episodes.lengths < space.horizon)
+        fault = "it ended, but the task's episodes cannot"
+        episodes.refuse_any(ended & (not space.absorbing), fault)
+    if not space.absorbing and not insist:  # It stays in the state that the log shows it end in.
+        return finals, ended & episodes.has_final
     finals = np.where(episodes.endings == ENDED, UNOBSERVED, finals)
     return np.where(ended, space.own_states, finals), ended
 
@@ -62,8 +67,9 @@ def _ended_early(episodes: Episodes, space: Space) -> np.ndarray:
 
 def _require_stated(episodes: Episodes, unclear: np.ndarray) -> None:
     episodes.refuse_any(
-        unclear & (episodes.endings == UNSTATED),
+        unclear & (episodes.endings == UNSTATED) & (episodes.columns is None),
         "it stops before the horizon. The file does not say whether it ended or was cut off, and "
         "no dynamics tell: add `terminated`, true on the last row of each episode that ended "
-        "and false elsewhere",
+        "and false elsewhere. If a column such as `done` means that, set "
+        "demos.columns.terminated=done",
     )

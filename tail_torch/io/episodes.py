@@ -1,7 +1,7 @@
 """Episodes as a file holds them: of any length, and not yet tied to a task."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,10 @@ class Episodes:
     """If the user named the state's columns: `states` is then [N, D], with NaN where missing."""
     counted_steps: bool = False
     """Whether the source numbers the steps. Dates, or the order of the rows, only order them."""
+    action_advice: str | None = None
+    """If the source has no actions: what to tell a user whose learner needs them."""
+    stated: Mapping[str, Sequence[range]] = field(default_factory=dict)
+    """If the source states a finite space for "state" or "action": the range of each number."""
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -81,6 +85,10 @@ class Episodes:
             endings=self.endings[chosen],
             returns=None if self.returns is None else self.returns[chosen],
         )
+
+    def require_actions(self) -> None:
+        if self.actions.shape[1:] == (0,):
+            raise InputError(self.action_advice or f"{self.source} holds no actions")
 
     def refusal(self, episode: int, fault: str, step: int | None = None) -> InputError:
         counted = None if step is None else step + self.first_step

@@ -1,6 +1,5 @@
 """A state abstraction from a file: an `.npy`, or a table `state, group` with an optional `step`."""
 
-import csv
 from collections.abc import Callable, Hashable
 from pathlib import Path
 
@@ -8,13 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from tail_torch.errors import InputError, require
-from tail_torch.io.demonstrations import DELIMITED
 from tail_torch.io.labels import Vocabulary, meaning
+from tail_torch.io.layout import Layout
 from tail_torch.io.readers import cells
-from tail_torch.io.readers.columns import Columns, read_delimited, read_parquet
+from tail_torch.io.readers.names import Wanted
+from tail_torch.io.tables import TABLES, read_sheet, suffix
 from tail_torch.tabular.task import TabularTask
 
-NEEDED = {"state": ["state"], "group": ["group"]}
+WANTED = Wanted(usual=["state", "group", "step"], needed=["state", "group"])
+
+Columns = dict[str, pa.ChunkedArray]
 
 
 def read_groups(path: Path | str, task: TabularTask) -> np.ndarray:
@@ -50,25 +52,23 @@ def _is_whole_number(key: Hashable) -> bool:
 def _read(path: Path | str) -> np.ndarray | Columns:
     """The array, or the table's columns as text, without its empty rows."""
     file = Path(path).expanduser()
-    suffix = file.suffix.lower()
     require(file.is_file(), f"abstraction={path}: no such file")
-    require(suffix in {".npy", ".parquet", *DELIMITED}, f"{path} must be an .npy or a table")
+    require(suffix(file) in {".npy", *TABLES}, f"{path} must be an .npy or a table")
     try:
-        if suffix == ".npy":  # Mapped, so that a false size in its header allocates nothing.
+        if suffix(file) == ".npy":  # Mapped, so that a false size in its header allocates nothing.
             return np.array(np.lib.format.open_memmap(file, "r"))
-        columns = (read_delimited if suffix in DELIMITED else read_parquet)(file, NEEDED)
+        sheet = read_sheet(file, WANTED, Layout())
     except InputError:
         raise
-    except (OSError, ValueError, csv.Error, pa.ArrowException) as error:
+    except (OSError, ValueError, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
-    texts = {role: cells.trimmed(columns[role]) for role in (*NEEDED, "step") if role in columns}
-    filled = ~np.all([cells.missing(column) for column in texts.values()], axis=0)
-    require(filled.any(), f"{path}: it has no rows")
-    texts = {role: column.filter(filled) for role, column in texts.items()}
+    require("state" in sheet.columns, f"{path} must name each state in one column, state")
+    texts = {role: cells.trimmed(column) for role, column in sheet.columns.items()}
+    require(len(texts["state"]), f"{path}: it has no rows")
     for role, column in texts.items():
-        for row in np.flatnonzero(cells.missing(column))[:1]:
-            shown = {role: column[row].as_py() for role, column in texts.items()}
-            raise InputError(f"{path}: the row {shown} has no {role}")
+        if (blank := cells.missing(column)).any():
+            shown = {role: column[blank.argmax()].as_py() for role, column in texts.items()}
+            raise sheet.refusal(blank.argmax(), f"the row {shown} has no {role}")
     return texts
 
 
@@ -76,8 +76,8 @@ def _from_table(texts: Columns, task: TabularTask) -> np.ndarray:
     space = task.space
     vocabulary = Vocabulary(space.own_states, task.state_names)
     states = _each_distinct(texts["state"], vocabulary.look_up)
-    for row in np.flatnonzero(states < 0)[:1]:
-        raise InputError(f"the state {texts['state'][row]} is not one of the task's")
+    if states.min() < 0:
+        raise InputError(f"the state {texts['state'][states.argmin()]} is not one of the task's")
     steps = _steps(texts["step"], space.horizon) if "step" in texts else np.zeros_like(states)
     labels = _each_distinct(texts["group"], str)
     spellings: dict[object, str] = {}
@@ -92,10 +92,11 @@ def _from_table(texts: Columns, task: TabularTask) -> np.ndarray:
         name = state if task.state_names is None else task.state_names[state]
         return f"the state {name}" + f" at step {step} (counted from 0)" * ("step" in texts)
 
-    for row in np.flatnonzero(groups[steps, states] != labels)[:1]:
+    if (replaced := groups[steps, states] != labels).any():
+        row = replaced.argmax()
         raise InputError(f"{place(steps[row], states[row])} is in more than one group")
-    for step, state in np.argwhere(groups == "")[:1]:
-        raise InputError(f"{place(step, state)} has no group")
+    if (groups == "").any():
+        raise InputError(f"{place(*np.argwhere(groups == '')[0])} has no group")
     return groups if "step" in texts else groups[0]
 
 
@@ -107,6 +108,7 @@ def _each_distinct(texts: pa.ChunkedArray, read: Callable[[str], object]) -> np.
 def _steps(texts: pa.ChunkedArray, horizon: int) -> np.ndarray:
     steps = cells.numbers(texts)
     first = 0 if (steps == 0).any() else 1
-    for row in np.flatnonzero(~np.isin(steps, np.arange(first, first + horizon)))[:1]:
+    if (outside := ~np.isin(steps, np.arange(first, first + horizon))).any():
+        row = outside.argmax()
         raise InputError(f"the step {texts[row]} is not from {first} to {first + horizon - 1}")
     return (steps - first).astype(int)

@@ -1,5 +1,7 @@
 """From a log's states or actions, whether numbers, names or vectors, to a task's numbers."""
 
+import itertools
+import math
 import re
 import unicodedata
 from collections.abc import Hashable, Sequence
@@ -8,10 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from tail_torch.errors import InputError, require_count
-from tail_torch.io.episodes import Episodes, locate, tuple_name
+from tail_torch.io.episodes import Column, Episodes, locate, tuple_name
 
 Label = str | float | list[float]
 UNKNOWN, AMBIGUOUS = -1, -2
+MOST_STATED = 100_000  # A larger space of tuples is not listed whole.
 NEURAL = "continuous values need algo=neural_tail, neural_ail or neural_bc"
 
 
@@ -19,12 +22,14 @@ def meaning(label: Label) -> Hashable:
     """What is the same in all spellings: `Worn` and `worn`, `3.0` and 3, `(4,True)` and [4, 1]."""
     if not isinstance(label, str):
         return tuple(label) if isinstance(label, list) else (label,)
-    text = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+    folded = unicodedata.normalize("NFKC", label).casefold()
+    text = " ".join(re.sub(r'["\0\u200b\ufeff]', "", folded).split()).rstrip(".")
     parts = re.split(r"[,\s]+", text.strip("()[], "))
     truths = {"true": "1", "false": "0"}
     digits = [truths.get(part, part) for part in parts]
-    numeric = all(re.fullmatch(r"[+-]?\d+\.?\d*", digit) for digit in digits)
-    return tuple(map(float, digits)) if numeric else text
+    numeric = all(re.fullmatch(r"[+-]?\d{1,100}(\.\d*)?", digit) for digit in digits)
+    # Long ids differ in digits that a float would lose.
+    return tuple(float(d) if "." in d else int(d) for d in digits) if numeric else text
 
 
 class Logged:
@@ -37,8 +42,34 @@ class Logged:
             finals = episodes.final_states[episodes.has_final]
             self.values = np.concatenate([episodes.states, finals])
             self.names = episodes.state_names
+            if episodes.columns is not None:
+                self._spell_out(episodes.columns)
+        else:
+            episodes.require_actions()
         self.plain = self.names is None and self.values.ndim == 1
         """Whether they are single numbers."""
+
+    def _spell_out(self, columns: Sequence[Column]) -> None:
+        """Categories go back to the numbers that they are or, if any is text, rows to names."""
+        from tail_torch.io.readers.cells import distinct_rows
+
+        gaps = np.isnan(self.values)
+        lacking = columns[gaps[gaps.any(1).argmax()].argmax()].name
+        self.refuse_any(gaps.any(1), f"has no {lacking}, which the task needs")
+        keys = [[meaning(name) for name in column.categories or ()] for column in columns]
+        if all(isinstance(key, tuple) and len(key) == 1 for own in keys for key in own):
+            for values, own in zip(self.values.T, keys, strict=True):
+                values[:] = np.ravel(np.array(own))[values.astype(int)] if own else values
+            return
+        rows, self.values = distinct_rows(self.values)
+        names = []
+        for row in rows:
+            name = ", ".join(
+                column.categories[int(value)] if column.categories else f"{value:.15g}"
+                for column, value in zip(columns, row, strict=True)
+            )
+            names.append(name if len(row) == 1 else f"({name})")
+        self.names = names
 
     @cached_property
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
@@ -92,6 +123,8 @@ class Vocabulary:
         if self._names is not None:
             listed = ", ".join(self._names[:6]) + ", ..." * (self._count > 6)
             fault = f"is not one of the task's: {listed}"
+        elif logged.values.ndim > 1 and self._features.size:
+            fault = f"is not the {self._features.shape[1]} features of any of the task's states"
         elif logged.values.ndim > 1:
             fault = f"is not one of the task's, which are numbered 0 to {self._count - 1}"
         found, places = logged.distinct
@@ -137,29 +170,41 @@ def inferred(
         return len(given), [str(name) for name in given]
     if given is not None:
         require_count(setting, given, most=most)
-    if logged.plain:
-        limit = given or most
-        shown = int(logged.below(limit, f"is not from 0 to {limit - 1:,}").max()) + 1
-        return given or shown, None
-    names = _names(logged)
+    if given is not None and logged.values[0].size == 1 and logged.names is None:
+        logged.values = logged.values.ravel()
+        logged.below(given, f"is not from 0 to {given - 1:,}")
+        return given, None
+    ranges = logged.episodes.stated.get(logged.kind, ())
+    size = math.prod(digit.stop - digit.start for digit in ranges)
+    if len(ranges) == 1 and ranges[0].start == 0 and size <= most:
+        return size, None
+    stated = ranges and size <= min(most, MOST_STATED)
+    names = list(map(tuple_name, itertools.product(*ranges))) if stated else _names(logged, most)
     if given not in (None, len(names)):
         raise InputError(
             f"{setting} is {given}, but {logged.episodes.source} names {len(names)}. "
             f"To add others, list them all: {setting}=[{names[0]},...]"
         )
-    return len(names), names
+    numbered = all(name == str(number) for number, name in enumerate(names))
+    return len(names), None if numbered else names
 
 
-def _names(logged: Logged) -> list[str]:
+def _names(logged: Logged, most: int) -> list[str]:
+    """Numbers are codes: only those that the log shows exist."""
     if logged.names is None:
-        vectors = logged.values
-        logged.refuse_any((vectors != vectors.round()).any(-1), f"is not whole numbers; {NEURAL}")
-        return [tuple_name(row) for row in np.unique(logged.distinct[0], axis=0).tolist()]
+        rows = logged.values.reshape(len(logged.values), -1)
+        if rows.dtype.kind == "f":
+            whole = "a whole number" if logged.plain else "whole numbers"
+            logged.refuse_any((rows != rows.round()).any(-1), f"is not {whole}; {NEURAL}")
+            logged.refuse_any((abs(rows) >= 2**53).any(-1), "is too large to be a code")
+        found = logged.distinct[0].reshape(-1, rows.shape[1])
+        require_count(f"the number of {logged.kind}s in the log", len(found), most=most)
+        return [tuple_name(row) for row in found[np.lexsort(found.T[::-1])].tolist()]
     # With no task to look names up in, a slip would silently become one more state or action.
     advice = f"Mend it or, if it is meant, list all names in env.{logged.kind}s"
     keys = [meaning(name) for name in logged.names]
     numeric = np.array([isinstance(key, tuple) and len(key) == 1 for key in keys])
-    if numeric.any():
+    if numeric.any() and not (logged.kind == "state" and logged.episodes.columns):
         logged.refuse_any(~numeric[logged.values], f"is not a number, but others are. {advice}")
     spellings: dict[Hashable, str] = {}
     for number, (key, name) in enumerate(zip(keys, logged.names, strict=True)):

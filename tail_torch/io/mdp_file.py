@@ -15,7 +15,7 @@ from tail_torch.tabular.space import require_sizes
 
 SPARSE = "transition_index", "transition_probability"
 TABLES = "rewards", "expert", "features"
-NAME_LISTS = "state_names", "action_names"
+NAME_LISTS = "state_names", "action_names", "feature_names"
 KNOWN = "transitions", *SPARSE, "initial", "horizon", *TABLES, *NAME_LISTS, "absorbing"
 
 

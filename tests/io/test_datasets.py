@@ -56,7 +56,7 @@ def test_npz_with_padding(npz, listed):
         ({"states": np.zeros((1, 2, 0))}, "each state must be a number"),
         ({"states": [[0, 1]], "lengths": [3]}, "episode 0: lengths is 3"),
         ({"states": [[0, 1]], "terminated": [[0, 1]]}, r"terminated must be \[1\]"),
-        ({"observations": [[0, 1]]}, "states and actions, not actions, observations"),
+        ({"views": [[0, 1]]}, "states and actions, not actions, views.*demos.columns.state"),
         ({"obs": [0, 1], "acts": [0, 1], "indices": []}, "one more row"),
         ({"obs": [0, 1, 2, 3], "acts": [0, 1], "indices": [5]}, "episode 1: it has"),
     ],
@@ -134,12 +134,12 @@ class TestMinari:
         states = load_demos("own/log-v0", task).states[0, 0]
         assert [task.state_names[state] for state in states[:2]] == ["(12, 4, 1)", "(19, 4, 1)"]
 
-    def test_dict_observations_go_by_sorted_key(self, minari, listed):
+    def test_dict_observations_keep_the_order_of_the_space(self, minari, listed):
         part = gymnasium.spaces.Discrete(9)
         space = gymnasium.spaces.Dict([("y", part), ("x", part)])
         episode = {"y": [1, 2], "x": [3, 4]}, [0], ENDED
         self.create(minari, None, [episode], observation_space=space, action_space=part)
-        assert listed(read_episodes("own/log-v0")) == [([[3, 1], [4, 2]], [0], ENDED)]
+        assert listed(read_episodes("own/log-v0")) == [([[1, 3], [2, 4]], [0], ENDED)]
 
     def test_what_is_not_local_is_not_downloaded(self, minari):
         with pytest.raises(InputError, match="minari download own/absent-v0"):

@@ -151,8 +151,8 @@ def test_a_cut_off_episode_hands_its_weight_to_those_still_running(log):
 
 
 def test_a_log_alone_gives_the_sizes(log):
-    task = task_from_episodes(log("0:1 2:0 4"), [3, 4])
-    assert (task.space.shape, task.space.absorbing) == ((2, 2, 5, 2), False)
+    task = task_from_episodes(log("0:1 2:0 1"), [3, 4])
+    assert (task.space.shape, task.space.absorbing) == ((2, 2, 3, 2), False)
     assert task.dynamics is task.player is task.state_names is None
     task = task_from_episodes(log("s10:go s9:go|1"), actions=["stay", "go"], horizon=5)
     assert (task.space.shape, task.space.absorbing) == ((1, 5, 3, 2), True)
@@ -179,9 +179,8 @@ def test_ids_can_be_listed_as_names(log):
     ("episodes", "sizes", "message"),
     [
         (["0:0 0:0", "0:0"], {}, "episode e1: it stops before the horizon.*`terminated`"),
-        (["0:0 999999999999:0"], {}, "step 1: the state 999999999999 is not from 0 to 9,999,999"),
-        (["0:0 1e300:0"], {}, "step 1: the state 1e.300 is not from 0"),
-        (["9000000:9000"], {}, "needs about .* GB.*env.states"),
+        (["0:0 1e300:0"], {}, "step 1: the state 1e.300 is too large"),
+        (["0:0"], {"states": 9_000_000, "actions": 9000}, "log.csv: .*needs about .* GB"),
         (["0:0 5:0"], {"states": 3}, "step 1: the state 5 is not from 0 to 2"),
         (["a:0"], {"states": 3}, r"names 1.*env.states=\[a,"),
         (["a:0 b:0"], {"states": ["a"]}, "the state 'b' is not one of the task's"),

@@ -3,10 +3,11 @@ import csv
 import numpy as np
 import pytest
 
-from tail_torch import InputError, Policy
+from tail_torch import InputError
 from tail_torch.io.demonstrations import read_episodes, write_episodes
 from tail_torch.io.episodes import CUT_OFF, ENDED, UNSTATED, Episodes
 from tail_torch.io.export import export_policy
+from tail_torch.tabular.policy import TabularPolicy
 
 RISKY = ["=1+1", "+up", "-down", "@home", "'=quoted"]
 
@@ -32,7 +33,9 @@ def episodes(states, actions, finals, **names):
 
 def test_a_policy_as_a_table(tmp_path):
     table = np.array([[[[1, 0], [0.25, 0.75]]]])
-    export_policy(Policy(table, [7], ["-2", 'é,"b"'], ["wait", "=SUM(A1)"]), tmp_path / "p.csv")
+    export_policy(
+        TabularPolicy(table, [7], ["-2", 'é,"b"'], ["wait", "=SUM(A1)"]), tmp_path / "p.csv"
+    )
     assert cells(tmp_path / "p.csv") == [
         ["seed", "step", "state", "action", "probability"],
         ["7", "0", "-2", "wait", "1"],
@@ -63,7 +66,7 @@ def test_numbers_and_vectors_read_back_exactly(tmp_path, listed, shape, dtype):
 
 
 def test_paths_that_cannot_be_written(tmp_path):
-    policy = Policy(np.ones((1, 1, 1, 1)), [0])
+    policy = TabularPolicy(np.ones((1, 1, 1, 1)), [0])
     with pytest.raises(InputError, match=r"must end in \.csv"):
         export_policy(policy, tmp_path / "policy.xlsx")
     (tmp_path / "folder.csv").mkdir()

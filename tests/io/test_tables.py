@@ -47,6 +47,7 @@ SAVED = {
     "spaces": CLEAN.replace(",", " , "),
     "quotes": table('"' + row.replace(",", '","') + '"' for row in ROWS),
     "byte-order mark": "\ufeff" + CLEAN,
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "Windows": CLEAN.replace("\n", "\r\n"),
     "no last newline": CLEAN.strip(),
     "empty rows": table(["", ROWS[0], ",,,,", "  ", *ROWS[1:], "", ""]),
@@ -131,20 +132,19 @@ def test_a_shuffled_log_of_many_blocks_whose_last_state_is_a_name(read):
         (table([*ROWS, ROWS[3]]), "episode 10: step 1 is repeated"),
         (CLEAN.replace("10,1,", "10,-1,"), "episode 10: the step '-1' is not a whole number"),
         (CLEAN.replace("10,1,", "10,1.5,"), "episode 10: the step '1.5' is not a whole number"),
-        (CLEAN.replace("10,1,", ",1,"), "a row with the step 1 has no episode"),
+        (CLEAN.replace("10,1,", ",1,"), "line 5: the row has no episode"),
         (CLEAN.replace("4,1,0", "4,1,maybe"), "episode 10, step 1: terminated is 'maybe'"),
         (CLEAN.replace("0,2,0", "0,2,1"), "episode 10, step 0: terminated is true, but the"),
         (table([*ROWS, "11,0,3,,"]), "episode 11: it has 1 states and 0 actions"),
         (CLEAN.replace("1,4,", '1,"1,200",'), "1,200 may have decimals or a thousands separator"),
         (CLEAN.replace("1,4,", "1,2.000,"), "2.000 may have decimals or a thousands separator"),
         (CLEAN.replace("4,1,0", "4,1,0,9"), "Expected 5 columns, got 6: 10,1,4,1,0,9"),
-        (CLEAN.replace("action", "move"), "has no column action.*'move'"),
+        (CLEAN.replace("state", "place"), "has no column state.*'place'"),
         (CLEAN.replace("terminated", "State"), "has 2 columns that stand for state"),
         ("episode,obs_0,obs_2,action\n1,0,0,0\n", "the column obs_1 is missing"),
         ("episode,obs_0,action\n1,#DIV/0!,0\n", "episode 1, step 0: obs_0 is '#DIV/0!'"),
         ('episode,obs_0,action\n1,0.5,0\n1,"1,500",0\n', "step 1: obs_0 is '1,500', not a number"),
         ("episode,obs_0,obs_1,action\n1,0,inf,0\n", "episode 1, step 0: the state .*inf"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.replace("10,1,4", "10,1,é").encode("cp1252"), "is not UTF-8 near .*10,1,"),
         (CLEAN.replace("5,,", "é").encode("cp1252"), "is not UTF-8"),
         ("episode,state,action\nmon,0,0\nMON,1,0\n", "are the episodes 'MON' and 'mon' one"),
@@ -172,7 +172,7 @@ def test_a_pickle_is_refused_and_not_run(read, tmp_path, name):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("log.xlsx", "as CSV"), ("log.parquet", "cannot be read"), ("log.npz", "not an .npz")],
+    [("log.xlsx", "cannot be read"), ("log.parquet", "cannot be read"), ("log.npz", "not an .npz")],
 )
 def test_other_files(read, name, message):
     with pytest.raises(InputError, match=message):

@@ -1,45 +1,23 @@
 """Episodes from a table with a row for each step, in any order."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import NoReturn
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tail_torch.errors import InputError, require
-from tail_torch.io.episodes import CUT_OFF, ENDED, UNSTATED, Episodes, locate, refusal
+from tail_torch.io.episodes import Column, Episodes
+from tail_torch.io.layout import ColumnNames
 from tail_torch.io.readers import cells
-from tail_torch.io.readers.assembly import assemble
-from tail_torch.io.readers.columns import Columns
+from tail_torch.io.readers.assembly import assemble, endings_of
+from tail_torch.io.readers.cells import Cells
+from tail_torch.io.readers.described import Described
+from tail_torch.io.readers.names import Wanted, spelling
+from tail_torch.io.readers.rows import Rows, sorted_rows
+from tail_torch.io.readers.sheet import Sheet
 
 EXACT_INTEGERS = 2**53
-
-
-def table_episodes(path: Path, columns: Columns) -> Episodes:
-    """`columns` is emptied as it is read, so that a large log is not held twice."""
-    require(len(columns["episode"]), f"{path} holds no episodes")
-    log = _Log(path, columns)
-    states, actions = log.values("state", "obs"), log.values("action", "action")
-    last = log.counts.cumsum() - 1
-    has_final = actions.missing[last]
-    log.refuse_any(states.missing, "the state is missing or NaN")
-    gaps = actions.missing.copy()
-    gaps[last] = False
-    log.refuse_any(gaps, "the action is missing or NaN, and only an episode's last row may lack it")
-    return assemble(
-        path,
-        log.ids,
-        states.values,
-        log.counts,
-        actions.values[~actions.missing],
-        log.counts - has_final,
-        log.endings(last, last - has_final),
-        states.names,
-        actions.names,
-        log.first_step,
-    )
 
 
 @dataclass(frozen=True)
@@ -47,157 +25,180 @@ class _Values:
     values: np.ndarray
     missing: np.ndarray
     names: list[str] | None = None
+    columns: list[Column] | None = None
 
 
-class _Log:
-    """Hands out a table's columns once each, with their rows sorted by episode and step."""
+def table_episodes(sheet: Sheet, given: ColumnNames) -> Episodes:
+    """The sheet's columns are taken out as they are read, so that a log is not held twice."""
+    if _keys(sheet, "action"):
+        return _episodes(sheet, given)
+    advice = Wanted.of_log(given).advice(sheet.source, sheet.header) if given.action != "" else None
+    try:
+        return replace(_episodes(sheet, given), action_advice=advice)
+    except InputError as error:  # More likely than not, the actions have another name.
+        raise InputError(f"{advice}. Without actions: {error}" if advice else error) from error
 
-    def __init__(self, path: Path, columns: Columns):
-        self._path, self.first_step = path, 0
-        self._components: dict[str, np.ndarray] = {}
-        """The columns of vectors that hold nothing but numbers."""
-        self._cells: dict[str, tuple[pa.Array, np.ndarray]] = {}
-        """Of each other column, the different texts and each row's place among them."""
-        for role in list(columns):
-            self._keep(role, columns.pop(role))
-            pa.default_memory_pool().release_unused()
-        self._order, owners = self._group()
-        self.counts = np.bincount(owners)
-        self._order = self._order[self._sort(owners)]
 
-    def _keep(self, role: str, column: pa.ChunkedArray) -> None:
-        numbers = cells.measurements(column) if role[-1].isdigit() else None
-        if numbers is None:
-            found, places = cells.distinct(column)
-            self._cells[role] = cells.trimmed(found), places
-        else:
-            self._components[role] = numbers
+def _keys(sheet: Sheet, role: str) -> list[str]:
+    return [key for key in sheet.places if key.partition("_")[0] == role]
 
-    def _group(self) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that are not empty, and their episodes, numbered in the order of their ids."""
-        texts, places = self._cells.pop("episode")
-        blank = cells.missing(texts)
-        unnamed = blank[places]
-        for role, (others, other_places) in self._cells.items():
-            stray = others.take(other_places[unnamed])
-            for text in stray.filter(~cells.missing(stray))[:1]:
-                raise InputError(f"{self._path}: a row with the {role} {text} has no episode")
-        order = cells.natural_order(texts)
-        order = order[~blank[order]]
-        require(len(order), f"{self._path} holds no episodes")
-        runs = pc.run_end_encode(texts.take(order))  # Trimming can make ids alike.
-        # With steps, an episode that a slip has split in two shows by the steps that it lacks.
-        if "step" not in self._cells and (pair := cells.look_alikes(runs.values)):
-            raise InputError(
-                f"{self._path}: are the episodes {pair[0]!r} and {pair[1]!r} one? "
-                "Spell them alike, or add a step column"
-            )
-        self.ids = cells.unguarded(runs.values).to_numpy(zero_copy_only=False)
-        ranks = np.zeros(len(texts), np.int32)
-        ranks[order] = np.arange(len(self.ids)).repeat(np.diff(runs.run_ends, prepend=0))
-        rows = np.flatnonzero(~unnamed)
-        return rows, ranks[places[rows]]
 
-    def _sort(self, owners: np.ndarray) -> np.ndarray:
-        """A row's step gives its place, so nothing is compared. Without steps, order is kept."""
-        if "step" not in self._cells:
-            return owners.argsort(kind="stable")
-        texts, places = self._texts("step")
-        numbers = cells.numbers(texts)
-        for row in np.flatnonzero(~((numbers >= 0) & (numbers.round() == numbers))[places])[:1]:
-            fault = f"the step {texts[places[row]].as_py()!r} is not a whole number from 0 up"
-            raise refusal(self._path, self.ids[owners[row]], fault)
-        self.first_step = 0 if (numbers == 0).any() else 1
-        steps = np.fmin(numbers - self.first_step, len(owners)).astype(np.int64)[places]
-        inside = steps < self.counts[owners]
-        slots = (self.counts.cumsum() - self.counts)[owners] + steps
-        order = np.full(len(owners), -1)
-        order[slots[inside]] = np.flatnonzero(inside)
-        for slot in np.flatnonzero(order < 0)[:1]:
-            episode, step = locate(slot, self.counts)
-            logged, repeats = np.unique(numbers[places[owners == episode]], return_counts=True)
-            fault = f"step {step + self.first_step} is missing; it has steps up to {logged[-1]:g}"
-            if repeats.max() > 1:
-                fault = f"step {logged[repeats.argmax()]:g} is repeated"
-            raise refusal(self._path, self.ids[episode], fault)
-        return order
+def _episodes(sheet: Sheet, given: ColumnNames) -> Episodes:
+    size = len(next(iter(sheet.columns.values())))
+    require(size, f"{sheet.source} holds no episodes")
+    rows = sorted_rows(sheet, size, consecutive=not given.step and not given.described)
+    last = rows.last
+    states = _described(rows, given) if given.described else _values(rows, "state")
+    rows.refuse_any(states.missing, "the state is missing or NaN")
+    if _keys(sheet, "action"):
+        actions = _values(rows, "action", _flagged_absent(rows))
+    else:
+        actions = _Values(np.empty((size, 0)), np.isin(np.arange(size), last))
+    has_final = actions.missing[last]
+    gaps = actions.missing.copy()
+    gaps[last] &= "episode" not in sheet.places  # There, each row must be a decision.
+    fault = "the action is missing or NaN, and only an episode's last row may lack it"
+    rows.refuse_any(gaps, fault)
+    flags = {key: _flag(rows, key, last - has_final) for key in ("terminated", "truncated")}
+    with suppress(InputError):
+        flags["done"] = _flag(rows, "done", last - has_final)
+    return assemble(
+        sheet.source,
+        rows.ids,
+        states.values,
+        rows.counts,
+        actions.values[~actions.missing],
+        rows.counts - has_final,
+        endings_of(**flags),
+        states.names,
+        actions.names,
+        rows.first_step,
+        returns=_returns(rows, has_final),
+        columns=states.columns,
+        counted_steps=rows.counted,
+    )
 
-    def _texts(self, role: str) -> tuple[pa.Array, np.ndarray]:
-        texts, places = self._cells.pop(role)
-        for text in texts.filter(cells.thousands_or_decimals(texts))[:1]:
-            raise InputError(
-                f"{self._path}: the {role} {text} may have decimals or a "
-                "thousands separator; save the column without either"
-            )
-        return texts, places[self._order]
 
-    def _refuse(self, row: int | np.integer, fault: str) -> NoReturn:
-        episode, step = locate(row, self.counts)
-        raise refusal(self._path, self.ids[episode], fault, step + self.first_step)
+def _described(rows: Rows, given: ColumnNames) -> _Values:
+    sheet, keys = rows.sheet, _keys(rows.sheet, "state")
+    places = [sheet.places[key] for key in keys + _keys(sheet, "action")]
+    require(
+        len(set(places)) == len(places),
+        f"demos.columns.state must list each column once, and not the action's: {given.state}",
+    )
+    coded = set(map(spelling, given.categories))
+    unlisted = ", ".join(sorted(coded - set(map(spelling, given.described))))
+    require(not unlisted, f"demos.columns.categories has {unlisted}, which the state does not list")
+    columns, values = [], np.empty((len(rows.order), len(keys)))
+    for axis, (key, name) in enumerate(zip(keys, given.described, strict=True)):
+        column = Described(sheet, key)
+        columns.append(column.kind(name, spelling(name) in coded))
+        values[:, axis] = column.numbers(columns[-1])[rows.order]
+    return _Values(values, np.zeros(len(values), bool), columns=columns)
 
-    def refuse_any(self, wrong: np.ndarray, fault: str) -> None:
-        if wrong.any():
-            self._refuse(wrong.argmax(), fault)
 
-    def values(self, role: str, prefix: str) -> _Values:
-        """Numbers or names from the column `role`; without it, vectors from `prefix`_0, ..."""
-        if role not in self._cells:
-            return self._vectors(prefix)
-        texts, places = self._texts(role)
-        numbers, missing = cells.numbers(texts), cells.missing(texts)
-        whole = (abs(numbers) < EXACT_INTEGERS) & (numbers.round() == numbers)
-        # Among numbers, None is what Python writes for no value. Among names it is a name.
-        absent = missing | cells.matches(texts, "^None$")
-        if (whole | absent).all():
-            return _Values(np.where(whole, numbers, 0).astype(np.int64)[places], absent[places])
-        pairs = role == "state" and cells.matches(texts, ",").any()  # 2,5 is a row and a column.
-        if not pairs and (~np.isnan(numbers) | absent).all():
-            return _Values(numbers[places], absent[places])
-        names, merged = cells.distinct(cells.unguarded(texts.filter(~missing)))
-        order = cells.natural_order(names)
-        numbering = np.zeros(len(texts), np.int32)
-        numbering[~missing] = order.argsort()[merged]
-        return _Values(numbering[places], missing[places], names.take(order).to_pylist())
+def _sorted_cells(rows: Rows, key: str) -> Cells:
+    texts, places = rows.sheet.take(key)
+    column = Cells(texts, places[rows.order])
+    if (unclear := cells.thousands_or_decimals(texts)).any():
+        fault = f"the {rows.sheet.title(key)} {column.first(unclear)[1]} {cells.TWO_WAYS}"
+        rows.refuse_any(unclear[column.places], fault)
+    return column
 
-    def _vectors(self, prefix: str) -> _Values:
-        roles = {role for role in [*self._cells, *self._components] if f"{prefix}_" in role}
-        vectors = np.empty((len(roles), len(self._order)))
-        for axis, numbers in enumerate(vectors):
-            role = f"{prefix}_{axis}"
-            require(role in roles, f"{self._path}: the column {role} is missing")
-            numbers[:] = self._component(role)
-        return _Values(vectors.T, np.all(np.isnan(vectors), axis=0))
 
-    def _component(self, role: str) -> np.ndarray:
-        if role in self._components:
-            return self._components.pop(role)[self._order]
-        texts, places = self._texts(role)
-        flags = cells.flags(texts)  # Python writes a part of a tuple as True or False.
-        numbers = np.where(flags >= cells.NO, flags, cells.numbers(texts))
-        self._require(~np.isnan(numbers) | (flags == cells.BLANK), role, texts, places, "a number")
-        return numbers[places]
+def _require(rows: Rows, key: str, column: Cells, valid: np.ndarray, fault: str) -> None:
+    if not valid.all():
+        shown = f"{rows.sheet.title(key)} is {column.first(~valid)[1][:100]!r}, {fault}"
+        rows.refuse_any(~valid[column.places], shown)
 
-    def _require(
-        self, valid: np.ndarray, role: str, texts: pa.Array, places: np.ndarray, expected: str
-    ) -> None:
-        for row in np.flatnonzero(~valid[places])[:1]:
-            self._refuse(row, f"{role} is {texts[places[row]].as_py()!r}, not {expected}")
 
-    def endings(self, last: np.ndarray, last_action: np.ndarray) -> np.ndarray:
-        terminated = self._flag("terminated", last, last_action)
-        cut = (terminated == cells.NO) | (self._flag("truncated", last, last_action) == cells.YES)
-        return np.select([terminated == cells.YES, cut], [ENDED, CUT_OFF], UNSTATED)
+def _flagged_absent(rows: Rows) -> bool:
+    """Whether the writer shows, in the flags of a last row, that it spells a gap as `NA`."""
+    flags = rows.sheet.columns.get("terminated")
+    if flags is None or flags.type != pa.string():
+        return False
+    return cells.matches(cells.trimmed(flags.take(rows.order[rows.last])), cells.NO_VALUE).any()
 
-    def _flag(self, role: str, last: np.ndarray, last_action: np.ndarray) -> np.ndarray:
-        """An episode's flag stands on its last action's row, its final state's, or all its rows."""
-        if role not in self._cells:
-            return np.full(len(last), cells.BLANK)
-        texts, places = self._texts(role)
-        flags = cells.flags(texts)
-        self._require(flags != cells.UNREADABLE, role, texts, places, "true or false")
-        flags = flags[places]
-        early = flags == cells.YES
-        early &= ~np.logical_and.reduceat(early, last + 1 - self.counts).repeat(self.counts)
-        early[last] = early[last_action] = False
-        self.refuse_any(early, f"{role} is true, but the episode goes on")
-        return np.maximum(flags[last], flags[last_action])
+
+def _values(rows: Rows, role: str, worded_gaps: bool = False) -> _Values:
+    """Numbers or names from the column `role`, or vectors from its lists or its parts."""
+    sheet = rows.sheet
+    if role not in sheet.columns or pa.types.is_nested(sheet.columns[role].type):
+        vectors = _vectors(rows, role)
+        return _Values(vectors, np.isnan(vectors).all(1))
+    texts, places = _sorted_cells(rows, role)
+    numbers, missing = cells.numbers(texts), cells.missing(texts)
+    whole = (abs(numbers) < EXACT_INTEGERS) & (numbers.round() == numbers)
+    if (whole | missing).all():
+        return _Values(np.where(whole, numbers, 0).astype(np.int64)[places], missing[places])
+    pairs = role == "state" and cells.matches(texts, ",").any()  # 2,5 is a row and a column.
+    if not pairs and (~np.isnan(numbers) | missing).all():
+        return _Values(numbers[places], missing[places])
+    if worded_gaps:
+        missing = missing | cells.matches(texts, cells.NO_VALUE) & ~np.isin(
+            np.arange(len(texts)), np.delete(places, rows.last)
+        )
+    names, merged = cells.distinct(cells.unguarded(texts.filter(~missing)))
+    order = cells.natural_order(names)
+    numbering = np.zeros(len(texts), np.int32)
+    numbering[~missing] = order.argsort()[merged]
+    return _Values(numbering[places], missing[places], names.take(order).to_pylist())
+
+
+def _vectors(rows: Rows, role: str) -> np.ndarray:
+    sheet = rows.sheet
+    if role in sheet.columns:
+        lists = sheet.columns.pop(role)
+        filled = cells.list_items(f"{sheet.source}: {sheet.title(role)}", lists.drop_null())
+        require(filled.dtype.kind in "biuf", f"{sheet.source}: each {role} must hold numbers")
+        vectors = np.full((len(lists), filled[:1].size), np.nan, np.result_type(filled, "f4"))
+        vectors[np.asarray(lists.is_valid())] = filled.reshape(len(filled), -1)
+        return vectors[rows.order]
+    vectors = np.empty((len(_keys(sheet, role)), len(rows.order)))
+    for axis, numbers in enumerate(vectors):
+        if f"{role}_{axis}" not in sheet.columns:
+            stem = spelling(sheet.title(f"{role}_0")).removesuffix("0")
+            raise InputError(f"{sheet.source}: the column {stem}{axis} is missing")
+        numbers[:] = _numbers(rows, f"{role}_{axis}")
+    return vectors.T
+
+
+def _numbers(rows: Rows, key: str) -> np.ndarray:
+    if (measured := cells.measurements(rows.sheet.columns[key])) is not None:
+        del rows.sheet.columns[key]
+        return measured[rows.order]
+    column = _sorted_cells(rows, key)
+    flags = cells.flags(column.texts)  # Python writes a part of a tuple as True or False.
+    numbers = np.where(flags >= cells.NO, flags, cells.numbers(column.texts))
+    _require(rows, key, column, ~np.isnan(numbers) | (flags == cells.BLANK), "not a number")
+    return numbers[column.places]
+
+
+def _flag(rows: Rows, key: str, last_action: np.ndarray) -> np.ndarray:
+    """An episode's flag stands on its last action's row, its final state's, or all its rows."""
+    last = rows.last
+    if key not in rows.sheet.columns:
+        return np.full(len(last), cells.BLANK)
+    column = _sorted_cells(rows, key)
+    flags = cells.flags(column.texts)
+    _require(rows, key, column, flags != cells.UNREADABLE, "not true or false")
+    flags = flags[column.places]
+    early = flags == cells.YES
+    early &= ~np.logical_and.reduceat(early, last + 1 - rows.counts).repeat(rows.counts)
+    early[last] = early[last_action] = False
+    rows.refuse_any(early, f"{key} is true, but the episode goes on")
+    return np.maximum(flags[last], flags[last_action])
+
+
+def _returns(rows: Rows, has_final: np.ndarray) -> np.ndarray | None:
+    """NaN where a step lacks its reward. With a final row, that or the first may lack one."""
+    if "reward" not in rows.sheet.columns:
+        return None
+    try:
+        rewards = _numbers(rows, "reward")
+    except InputError:
+        return None
+    firsts, blank = rows.last + 1 - rows.counts, np.isnan(rewards)
+    spare = np.where(blank[rows.last], rows.last, firsts)[has_final]
+    rewards[spare[blank[spare]]] = 0
+    return np.add.reduceat(rewards, firsts)
