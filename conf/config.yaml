@@ -27,6 +27,13 @@ demos:
     categories: [] # The state's columns whose numbers are codes.
   encoding: null # Of a text file that is not UTF-8.
   sheet: null # Of a workbook.
+  expert: null # For neural learners: module:function, a run's folder, or a Stable-Baselines3 .zip.
+  sample: false # Take only `count` of the episodes in `path`. Typing demos.count turns this on.
+
+evaluation: # Of neural learners.
+  _target_: tail_torch.runs.settings.EvaluationSettings
+  episodes: 20
+  points: 10 # Of the learning curve.
 
 abstraction: null # A file that gives each state's group.
 export: false # Also write the policy as policy.csv.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from tail_torch.monitor import Monitor
 from tail_torch.protocols import Learner, Policy, Task, checked_seeds
 from tail_torch.result import Fit, rows
 from tail_torch.sealing import sealed
-from tail_torch.tabular.task import draw_task
+from tail_torch.tabular.task import TabularTask, draw_task
 
 
 def make_task(
@@ -82,6 +82,10 @@ def fit(
         noise: that of the expert to score against. The learner is not told.
     """
     learner = algorithm or TAILPlus()
+    if (suited := suited_task(task, learner)) is not task:
+        from tail_torch.neural.untabled import recordings_of
+
+        task, demos = suited, recordings_of(demos, cast(TabularTask, task))
     lesson = task.lesson(demos, learner, monitor or Monitor(), groups, noise)
     watcher = sealed(lesson.monitor, Monitor)
     return lesson.review(
@@ -91,7 +95,16 @@ def fit(
 
 def evaluate(task: Task, policy: Policy, noise: float = 0) -> list[dict[str, Any]]:
     """The policy's value, gap and distance from the expert for each seed, as far as known."""
-    return rows(task.seeds, task.evaluate(policy, noise))
+    return rows(task.seeds, suited_task(task, policy).evaluate(policy, noise))
+
+
+def suited_task(task: Task, user: Learner | Policy | None) -> Task:
+    """`task`, or for a neural learner or policy the same task without its table."""
+    if getattr(user, "needs_table", True) or not isinstance(task, TabularTask):
+        return task
+    from tail_torch.neural.untabled import without_table
+
+    return without_table(task)
 
 
 def _read(

@@ -25,7 +25,10 @@ MAX_SEEDS = 100_000
 
 
 class Learner(Protocol):
-    """Learns a policy for each seed of a batch. It has no files, and never sees a reward."""
+    """Learns a policy for each seed of a batch. It has no files, and never sees a reward.
+
+    One that takes observations as rows of numbers says so with `needs_table = False`.
+    """
 
     @property
     def transitions(self) -> str:

@@ -39,6 +39,8 @@ class Result:
     refit: Callable[[Any], Any] | None = None
     """From a learner that explored: other demonstrations → the policy that it would learn from
     them in the model that it has, without another episode."""
+    files: Mapping[str, Callable[[Path], None]] = field(default_factory=dict)
+    """Whatever else it learned, as for `Fit.files`."""
 
     def scores(self, batch: int) -> Scores:
         known = {name: getattr(self, name) for name in FIGURES if getattr(self, name) is not None}

@@ -8,10 +8,10 @@ algo:
   reward: ${reward}
   policy: ${policy}
   steps: 30000 # Every environment step that learning takes.
-  discount: 0.99
+  discount: 0.98
   temperature: 0.08
-  lookahead: 2 # Steps of reward in each of the critic's targets.
-  penalty: 2.0 # On the discriminator's gradient.
-  anchor: 2.0 # The weight of the policy's cloning loss on the demonstrated steps.
-  rate: 0.002
-  updates: 24 # Of the critic, after every 40 steps.
+  lookahead: 3
+  penalty: 1.0
+  anchor: 1.0
+  rate: 0.001
+  updates: 40

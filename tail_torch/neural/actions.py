@@ -1,123 +1,126 @@
-"""Discrete and continuous actions behind one interface.
+"""Choices and amounts behind one interface.
 
-Inside the learners an action is a vector of `width` numbers: one-hot, or a box's scaled to
-[−1, 1]. An `output` is what the policy network returns, [..., outputs].
+Inside the learners an action is a vector of `width` numbers: one-hot, or scaled to [−1, 1]. An
+`output` is what the policy's network returns for an observation, also of `width` numbers.
 """
 
 import math
-from typing import Any
 
-import gymnasium
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tail_torch.envs.gym.spaces import Flat, Numbering, Space
 from tail_torch.errors import require
 
+MOST_CHOICES, MOST_LEVELS = 4096, 32
+"""A finite space with more elements is steered like a box, and rounded."""
+WIDEST_BOX = 1e9
+REACH = 1.2
+"""The mean action is this × tanh, clipped, so that it can lie on the bounds."""
 
-class DiscreteActions:
-    """A softmax over the actions `start`, …, `start + count − 1`."""
 
-    def __init__(self, count: int, start: int = 0):
-        self.start, self.width, self.outputs = start, count, count
-        self.description = {"count": count, "start": start}
-        self.space: gymnasium.Space[Any] = gymnasium.spaces.Discrete(count, start=start)
-        self.shape: tuple[int, ...] = ()
-        self.rule = f"a whole number from {start} to {start + count - 1}"
+class Choices:
+    """A softmax over the elements of a small finite space."""
 
-    def valid(self, actions: np.ndarray) -> np.ndarray:
-        return np.isin(actions.ravel(), self.start + np.arange(self.width))
+    def __init__(self, space: Space):
+        self.flat = Numbering(space, MOST_CHOICES)
+        self._rows = np.array(list(self.flat.rows()), float)
+        self.width = self.flat.size
 
-    def encode(self, actions: np.ndarray) -> np.ndarray:
-        return (actions.reshape(-1, 1) == self.start + np.arange(self.width)).astype(np.float32)
+    def valid(self, rows: np.ndarray) -> np.ndarray:
+        """[N] for actions as rows of numbers [N, W]."""
+        return (rows == rows.round().clip(self.flat.low, self.flat.high)).all(-1)
+
+    def encode(self, rows: np.ndarray) -> np.ndarray:
+        sizes = (self.flat.high - self.flat.low + 1).astype(int)
+        numbers = np.ravel_multi_index(tuple((rows - self.flat.low).astype(int).T), tuple(sizes))
+        return self._one_hot(numbers)
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
-        """The environment's action that is nearest to `encoded`."""
-        return self.start + encoded.argmax(-1)
+        """The rows of numbers of the actions that are nearest to `encoded`."""
+        return self._rows[encoded.argmax(-1)]
+
+    def greedy(self, output: Tensor) -> Tensor:
+        return torch.zeros_like(output).scatter_(-1, output.argmax(-1, True), 1)
+
+    def draw(self, output: Tensor, normal: Tensor, spread: float) -> Tensor:
+        """From the softmax, by Gumbel's trick on `normal` numbers of the shape of `output`."""
+        return self.greedy(output - torch.special.log_ndtr(normal).neg().log())
 
     def random(self, stream: np.random.Generator) -> np.ndarray:
-        return self.encode(self.start + stream.integers(self.width, size=1))[0]
-
-    def mean(self, output: Tensor) -> Tensor:
-        return output.softmax(-1)
-
-    def explore(self, output: np.ndarray, stream: np.random.Generator) -> np.ndarray:
-        """Draw an action for one observation; in NumPy, whose calls cost less than torch's."""
-        return self.encode(self.decode(output + stream.gumbel(size=self.width)))[0]
+        return self._one_hot(stream.integers(self.width, size=1))[0]
 
     def cloning_loss(self, output: Tensor, encoded: Tensor) -> Tensor:
-        return functional.cross_entropy(output, encoded)
+        """[..., N, K] → [...]"""
+        return -(output.log_softmax(-1) * encoded).sum(-1).mean(-1)
+
+    def log_density(self, output: Tensor, encoded: Tensor, spread: float) -> Tensor:
+        """log π(a|s), relative to uniform."""
+        return (output.log_softmax(-1) * encoded).sum(-1) + math.log(self.width)
+
+    def _one_hot(self, numbers: np.ndarray) -> np.ndarray:
+        return (numbers[:, None] == np.arange(self.width)).astype(np.float32)
 
 
-class BoxActions:
-    """A Gaussian squashed by tanh. The output holds the means, then the spreads."""
+class Amounts:
+    """A mean action, and Gaussian noise around it."""
 
-    def __init__(self, low: np.ndarray, high: np.ndarray):
-        self.low, self.high = low, high
-        self.width, self.outputs = low.size, 2 * low.size
-        self.description = {"low": low, "high": high}
-        self.space: gymnasium.Space[Any] = gymnasium.spaces.Box(low, high, dtype=low.dtype.type)
-        self.shape = low.shape
-        self.rule = "finite"
+    def __init__(self, space: Space):
+        self.flat = flat = Flat(space)
+        self.width = flat.width
+        require(
+            (np.abs([flat.low, flat.high]) < WIDEST_BOX).all(),
+            f"the neural learners scale actions by their bounds, and {space} has none of use: "
+            "wrap the task so that its action space has the range that matters",
+        )
+        self._centre, self._radius = (flat.high + flat.low) / 2, (flat.high - flat.low) / 2
 
-    def valid(self, actions: np.ndarray) -> np.ndarray:
-        return np.isfinite(actions.reshape(-1, self.width)).all(-1)
+    def valid(self, rows: np.ndarray) -> np.ndarray:
+        return np.isfinite(rows).all(-1)
 
-    def encode(self, actions: np.ndarray) -> np.ndarray:
+    def scaled(self, rows: np.ndarray) -> np.ndarray:
+        return (rows - self._centre) / np.where(self._radius > 0, self._radius, 1)
+
+    def encode(self, rows: np.ndarray) -> np.ndarray:
         """Clips: recorders often store an action as it was before the environment clipped it."""
-        low, span = self.low.ravel(), (self.high - self.low).ravel()
-        # In the task's own precision, so that actions read from text round as recorded ones do.
-        taken = actions.reshape(-1, self.width).clip(low, self.high.ravel()).astype(low.dtype)
-        share = (taken - low) / np.where(span > 0, span, 1)
-        return (2 * share - 1).astype(np.float32)
+        # Through float32, so that actions read from text round as recorded ones do.
+        return self.scaled(rows.astype(np.float32)).clip(-1, 1).astype(np.float32)
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
-        share = (encoded.reshape(*encoded.shape[:-1], *self.shape) + 1) / 2
-        action = (self.low + share * (self.high - self.low)).astype(self.low.dtype)
-        return action.clip(self.low, self.high)
+        rows = self._centre + encoded * self._radius
+        return np.where(self.flat.whole, rows.round(), rows).clip(self.flat.low, self.flat.high)
+
+    def greedy(self, output: Tensor) -> Tensor:
+        """The gradient passes the clip, so that an action on a bound can come back."""
+        wide = REACH * output.tanh()
+        return wide + (wide.clamp(-1, 1) - wide).detach() if wide.requires_grad else wide.clamp(-1, 1)
+
+    def draw(self, output: Tensor, normal: Tensor, spread: float) -> Tensor:
+        return self.greedy(output).add(normal, alpha=spread).clamp(-1, 1)
 
     def random(self, stream: np.random.Generator) -> np.ndarray:
         return stream.uniform(-1, 1, self.width).astype(np.float32)
 
-    def mean(self, output: Tensor) -> Tensor:
-        return output[..., : self.width].tanh()
-
-    def explore(self, output: np.ndarray, stream: np.random.Generator) -> np.ndarray:
-        return self._gaussian(torch.from_numpy(output), stream)[0].tanh().numpy()
-
-    def sample(self, output: Tensor, stream: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """Differentiable draws [N, width], and their log-density relative to uniform [N]."""
-        raw, log_density = self._gaussian(output, stream)
-        # The density is divided by tanh′(x) = 4·sigmoid(2x)·sigmoid(−2x), and by uniform's ½.
-        squash = 2 * (functional.softplus(2 * raw) - raw) - math.log(2)
-        return raw.tanh(), (log_density + squash).sum(-1)
-
     def cloning_loss(self, output: Tensor, encoded: Tensor) -> Tensor:
-        return functional.mse_loss(self.mean(output), encoded)
+        return functional.mse_loss(self.greedy(output), encoded, reduction="none").mean((-1, -2))
 
-    def _gaussian(self, output: Tensor, stream: np.random.Generator) -> tuple[Tensor, Tensor]:
-        centre, log_spread = output.chunk(2, -1)
-        log_spread = log_spread.clamp(-5, 1)
-        noise = stream.standard_normal(centre.shape, dtype=np.float32)
-        log_density = torch.from_numpy(-(noise**2 + math.log(2 * math.pi)) / 2).to(output.device)
-        raw = centre.addcmul(log_spread.exp(), torch.from_numpy(noise).to(output.device))
-        return raw, log_density - log_spread
+    def log_density(self, output: Tensor, encoded: Tensor, spread: float) -> Tensor:
+        deviations = (encoded - self.greedy(output)) / spread
+        return (math.log(2 / (spread * math.sqrt(2 * math.pi))) - deviations.square() / 2).sum(-1)
 
 
-Actions = DiscreteActions | BoxActions
+Actions = Choices | Amounts
 
 
-def actions_of(space: gymnasium.Space[Any]) -> Actions:
-    if isinstance(space, gymnasium.spaces.Discrete):
-        return DiscreteActions(int(space.n), int(space.start))
+def actions_of(space: Space) -> Actions:
+    flat = Flat(space)
+    # Whole amounts have an order, which a long list of choices would throw away.
+    most = MOST_CHOICES if flat.coded.any() else MOST_LEVELS
+    few = flat.whole.all() and math.prod((flat.high - flat.low + 1).tolist()) <= most
     require(
-        isinstance(space, gymnasium.spaces.Box) and space.is_bounded(),
-        f"the neural learners need Discrete or bounded Box actions, not {space}",
+        few or flat.width > 1 or not flat.coded.all(),
+        f"the neural learners take up to {MOST_CHOICES} actions that have no order, not {space}",
     )
-    assert isinstance(space, gymnasium.spaces.Box)
-    return BoxActions(space.low, space.high)
-
-
-def described_actions(description: dict[str, Any]) -> Actions:
-    return (DiscreteActions if "count" in description else BoxActions)(**description)
+    return Choices(space) if few else Amounts(space)

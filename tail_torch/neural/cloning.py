@@ -1,37 +1,42 @@
 """Behavioural cloning with a network."""
 
-import numpy as np
-import torch
-
+from tail_torch.errors import require
 from tail_torch.monitor import Monitor
-from tail_torch.neural.policy import Policy
-from tail_torch.neural.training import Adam, Stream
-from tail_torch.neural.transitions import Transitions
+from tail_torch.neural.actions import Actions
+from tail_torch.neural.noise import Noise
+from tail_torch.neural.stacked import Descent, Stacked
+from tail_torch.neural.steps import Steps, pick, weighted_rows
+from tail_torch.randomness import Streams
 
-BATCH = 128
+BATCH, ROUND = 128, 50
 
 
 def clone(
-    policy: Policy,
-    demos: Transitions,
+    policy: Stacked,
+    actions: Actions,
+    demos: Steps,
     updates: int,
     rate: float,
-    stream: np.random.Generator,
+    jitter: float,
+    streams: Streams,
     monitor: Monitor,
-) -> Policy:
-    """Fit `policy` in place: by cross-entropy, or for continuous actions by squared error."""
-    observations = policy.standardise(demos.observations)
-    actions = observations.new_tensor(demos.actions)
-    optimizer = Adam(policy, rate)
+) -> None:
+    """Fit `policy` in place: by cross-entropy, or for amounts by squared error.
+
+    Gaussian noise of the spread `jitter` on the observations keeps it smooth between them.
+    """
+    optimizer, noise = Descent(policy, rate), Noise(streams)
+    starts = range(0, updates, ROUND)
     # The step size depends on `updates`, so a longer run must not go on from a shorter one.
-    name = f"cloning-{updates}"
-    for update in monitor.loop(
-        name, updates, policy=policy, optimizer=optimizer, stream=Stream(stream)
-    ):
-        rows = torch.from_numpy(stream.integers(demos.size, size=BATCH))
-        loss = policy.actions.cloning_loss(policy.network(observations[rows]), actions[rows])
-        optimizer.anneal(update / updates)
-        optimizer.descend(loss)
-        if monitor.due(update + 1, updates):
-            monitor.scalars(update + 1, {"cloning_loss": loss.item()})
-    return policy
+    for index in monitor.loop(f"cloning-{updates}", len(starts), policy=policy, adam=optimizer):
+        noise.redraw(index)
+        rows = weighted_rows(demos.demonstrated, noise.uniform("rows", ROUND * BATCH))
+        seen, taken = pick(demos.observations, rows), pick(demos.actions, rows)
+        seen.add_(noise.normal("jitter", *seen.shape[1:]), alpha=jitter)
+        batches = seen.split(BATCH, 1), taken.split(BATCH, 1)
+        for update, observations, wanted in zip(range(starts[index], updates), *batches, strict=False):
+            optimizer.anneal(update / updates)
+            loss = optimizer.descend(actions.cloning_loss(policy(observations), wanted))
+        require(loss.isfinite().all(), "learning diverged: lower algo.rate")
+        if monitor.due(index + 1, len(starts)):
+            monitor.scalars(update + 1, {"cloning_loss": loss})

@@ -1,86 +1,99 @@
-"""Soft Q-functions, which tell the policy what the discriminator's reward is worth to it."""
+"""Q-functions, which tell the policy what the learned reward is worth to it."""
 
 import math
-from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tail_torch.models.networks import build_network
-from tail_torch.neural.actions import BoxActions, DiscreteActions
-from tail_torch.neural.policy import Policy
+from tail_torch.models.networks import NetworkFactory
+from tail_torch.neural.actions import Actions, Choices
+from tail_torch.neural.replay import Lookahead
+from tail_torch.neural.stacked import Stacked
+from tail_torch.randomness import Streams
 
 VALUE_SCALE = 10
-"""Values span tens of rewards; a fresh network's outputs, less than one."""
+"""Values span tens of rewards; a fresh network's outputs, about one."""
 
 
-class Twins(nn.Module):
-    """Two independent MLPs that cost the calls of one: [N, inputs] → [2, N, outputs]."""
+class Critic(nn.Module):
+    """`copies` independent networks for each seed. Their values come as [B, copies, N]."""
 
-    def __init__(self, inputs: int, outputs: int):
+    def __init__(self, factory: NetworkFactory, inputs: int, outputs: int, copies: int, streams: Streams):
         super().__init__()
-        self.layers = [
-            tuple(
-                nn.Parameter((2 * torch.rand(2, rows, fan_out) - 1) / math.sqrt(fan_in))
-                for rows in (fan_in, 1)
-            )
-            for fan_in, fan_out in pairwise([inputs, 64, 64, outputs])
-        ]
-        # Reading a ParameterList is slow, so it only registers them.
-        self.registered = nn.ParameterList(part for layer in self.layers for part in layer)
+        self.copies, self.network = copies, Stacked(factory, inputs, outputs, streams, copies)
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        hidden = inputs.expand(2, -1, -1)
-        for weight, bias in self.layers[:-1]:
-            hidden = bias.baddbmm(hidden, weight).relu_()
-        weight, bias = self.layers[-1]
-        return bias.baddbmm(hidden, weight)
+    def outputs(self, inputs: Tensor) -> Tensor:
+        repeated = inputs[:, None].expand(-1, self.copies, -1, -1).flatten(0, 1)
+        return self.network(repeated).unflatten(0, (-1, self.copies))
+
+    def value(self, observations: Tensor, output: Tensor) -> Tensor:
+        """V(s) under the policy whose `output` is given, and differentiable in that."""
+        raise NotImplementedError
 
 
-class DiscreteCritic(nn.Module):
-    """A value and an advantage for each action, so that expectations over actions are exact."""
+class ChoiceCritic(Critic):
+    """A value and an advantage for each action, so that the mean over actions is exact.
 
-    def __init__(self, width: int, actions: DiscreteActions, stream: np.random.Generator):
-        super().__init__()
-        self.twins = build_network(Twins, width, 1 + actions.width, stream)
+    V = E_π Q − τ KL(π ‖ uniform). An entropy bonus would pay the policy just for staying alive.
+    """
+
+    def __init__(
+        self, factory: NetworkFactory, width: int, actions: Actions, copies: int, streams: Streams, temperature: float
+    ):
+        super().__init__(factory, width, 1 + actions.width, copies, streams)
+        self.temperature = temperature
 
     def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
-        """Each twin's Q(s, a): [2, N]."""
-        return (self._of_all_actions(observations) * actions).sum(-1)
+        return (self._of_all_actions(observations) * actions[:, None]).sum(-1)
 
-    def expect(self, observations: Tensor, output: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean of Q under the policy whose `output` is given, and its KL from uniform: [N]."""
-        with torch.no_grad():
-            values = self._of_all_actions(observations).mean(0)
-        log_shares = output.log_softmax(-1)
-        shares = log_shares.exp()
-        divergence = (shares * log_shares).sum(-1) + math.log(shares.shape[-1])
-        return (shares * values).sum(-1), divergence
+    def value(self, observations: Tensor, output: Tensor) -> Tensor:
+        values = self._of_all_actions(observations)
+        log_shares = output.log_softmax(-1)[:, None]
+        price = self.temperature * (log_shares + math.log(output.shape[-1]))
+        return (log_shares.exp() * (values - price)).sum(-1)
 
     def _of_all_actions(self, observations: Tensor) -> Tensor:
-        outputs = self.twins(observations)
+        outputs = self.outputs(observations)
         value, advantages = outputs[..., :1], outputs[..., 1:]
         return VALUE_SCALE * value + advantages - advantages.mean(-1, keepdim=True)
 
 
-class BoxCritic(nn.Module):
-    """As `DiscreteCritic`, with expectations estimated from one action drawn from `stream`."""
+class AmountCritic(Critic):
+    """V = Q(s, the mean action)."""
 
-    def __init__(self, width: int, actions: BoxActions, stream: np.random.Generator):
-        super().__init__()
-        self.actions, self.stream = actions, stream
-        self.twins = build_network(Twins, width + actions.width, 1, stream)
+    def __init__(self, factory: NetworkFactory, width: int, actions: Actions, copies: int, streams: Streams):
+        super().__init__(factory, width + actions.width, 1, copies, streams)
+        self.actions = actions
 
     def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
-        return VALUE_SCALE * self.twins(torch.cat([observations, actions], -1)).squeeze(-1)
+        return VALUE_SCALE * self.outputs(torch.cat([observations, actions], -1)).squeeze(-1)
 
-    def expect(self, observations: Tensor, output: Tensor) -> tuple[Tensor, Tensor]:
-        actions, divergence = self.actions.sample(output, self.stream)
-        return self(observations, actions).mean(0), divergence
+    def value(self, observations: Tensor, output: Tensor) -> Tensor:
+        return self(observations, self.actions.greedy(output))
 
 
-def critic_for(policy: Policy, stream: np.random.Generator) -> DiscreteCritic | BoxCritic:
-    if isinstance(policy.actions, DiscreteActions):
-        return DiscreteCritic(policy.width, policy.actions, stream).to(policy.device)
-    return BoxCritic(policy.width, policy.actions, stream).to(policy.device)
+def critic_for(
+    factory: NetworkFactory, width: int, actions: Actions, copies: int, streams: Streams, temperature: float
+) -> Critic:
+    if isinstance(actions, Choices):
+        return ChoiceCritic(factory, width, actions, copies, streams, temperature)
+    return AmountCritic(factory, width, actions, copies, streams)
+
+
+def last_successors(ahead: Lookahead) -> Tensor:
+    """[B, N, D] where each run stops."""
+    last = (ahead.taken > 0).sum(-1, True) - 1
+    return ahead.steps.successors.take_along_dim(last[..., None], 2).squeeze(2)
+
+
+def backup(ahead: Lookahead, rewards: Tensor, onward: Tensor, absorbed: Tensor, discount: float) -> Tensor:
+    """Σ_{i<n} γⁱ rᵢ + γⁿ V: [B, N], from `rewards` [B, N, n].
+
+    V is `onward` [B, N] where a run stops, and `absorbed` [B] after an ending. A cut-off episode
+    has not ended.
+    """
+    taken, ended = ahead.taken, ahead.steps.ended
+    discounts = discount ** torch.arange(taken.shape[-1], device=taken.device)
+    stops = taken * (1 - ended) - nn.functional.pad(taken[..., 1:], (0, 1))
+    after = taken * ended * absorbed[:, None, None] + stops * onward[..., None]
+    return (discounts * (taken * rewards + discount * after)).sum(-1)

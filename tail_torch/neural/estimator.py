@@ -1,116 +1,64 @@
-"""Replay estimation (Swamy et al. 2022): the transition-aware estimator without a table."""
+"""Replay estimation (Swamy et al. 2022): the transition-aware estimator without a table.
 
-from collections.abc import Callable
+A table's cell is known if a demonstration visits it. Here an observation is known if it lies as
+near to a demonstrated one as those lie to each other. While an episode has met only known
+observations the clone acts as the expert does, so its roll-outs are further demonstrations.
+"""
 
-import numpy as np
 import torch
+from torch import Tensor
 
-from tail_torch.monitor import Monitor
-from tail_torch.neural.cloning import clone
-from tail_torch.neural.policy import Policy
-from tail_torch.neural.simulator import Simulator
-from tail_torch.neural.transitions import Transitions, join
+from tail_torch.neural.steps import Steps, join
 
-NewPolicy = Callable[[np.random.Generator], Policy]
-
-MEMBERS, UPDATES, RATE = 4, 400, 5e-3
-TOLERANCE = 0.25
-"""The disagreement at which membership reaches 0, in units of encoded actions."""
-FEWEST_ROLLOUTS, MOST_ROLLOUTS = 8, 25
+REFERENCES = 2048
+"""The most demonstrated steps that an observation is compared with."""
+CHUNK = 4096
 
 
-class Ensemble:
-    """Clones of resampled demonstrations. Where they agree, the expert's action is known."""
+def replay_estimate(demos: Steps, weights: Tensor, rollouts: Steps) -> tuple[Steps, Tensor]:
+    """The expert's side of the game: the demonstrations and the roll-outs, with their masses.
 
-    def __init__(self, demos: Transitions, new_policy: NewPolicy, stream: np.random.Generator):
-        samples = [
-            demos.select(rows) for rows in stream.integers(demos.size, size=(MEMBERS, demos.size))
-        ]
-        self.members = [
-            clone(new_policy(stream), sample, UPDATES, RATE, stream, Monitor())
-            for sample in samples
-        ]
-
-    def __call__(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The members' joint action [N, K], and the membership α [N] of each observation."""
-        actions = self.members[0].actions
-        means = torch.stack([actions.mean(member(observations)) for member in self.members])
-        votes = means.cpu().numpy()
-        joint = actions.encode(actions.decode(votes.mean(0)))
-        disagreement = np.abs(votes - joint).mean(0).max(-1)
-        return joint, (1 - disagreement / TOLERANCE).clip(0, 1)
-
-
-def replay_estimate(
-    demos: Transitions,
-    simulator: Simulator,
-    budget: int,
-    new_policy: NewPolicy,
-    stream: np.random.Generator,
-) -> Transitions:
-    """The expert's side of the game, for at most `budget` steps of `simulator`.
-
-    An ensemble cloned from one half of the episodes is rolled out n times. With ᾱ the lowest
-    membership so far in an episode, and m episodes in the other half,
-
-        estimate = c · mean of roll-outs, weighted by ᾱ + mean of the other half, by 1 − c·ᾱ.
-
-    The paper has c = 1. Here c = n / (n + m), since roll-outs cost steps and may be few. Then the
-    halves change roles, so that no demonstration is lost.
+    The steps *inside* a known prefix, demonstrated or rolled out, share the mass that the
+    demonstrations have there. The other demonstrated steps keep theirs.
     """
-    folds = _folds(demos, stream)
-    allowance = budget // len(folds)
-    # Beyond the demonstrated steps there is nothing to estimate.
-    reach = min(int(demos.times.max()) + 1, allowance // FEWEST_ROLLOUTS)
-    if reach == 0:
-        return demos
-    parts = []
-    for training, held_out in folds:
-        ensemble = Ensemble(training, new_policy, stream)
-        limit, rollouts = simulator.steps + allowance, list[Transitions]()
-        while len(rollouts) < MOST_ROLLOUTS and simulator.steps + reach <= limit:
-            rollouts.append(_roll_out(ensemble, simulator, reach))
-        n, m = len(rollouts), held_out.episode_count
-        # A lone demonstration vouches for its own clone, so it keeps at least half of the weight.
-        trust = 0.5 if training is held_out else n / (n + m)
-        inside = _inside(ensemble, held_out) * (held_out.times < reach)
-        parts.append(held_out._replace(weights=held_out.weights * (1 - trust * inside)))
-        parts += [part._replace(weights=part.weights * trust * m / n) for part in rollouts]
-    estimate = join(parts)
-    return estimate.select(estimate.weights > 0)
+    masses = []
+    for run, own in enumerate(weights):
+        shown, rolled = (Steps(*(field[run] for field in steps)) for steps in (demos, rollouts))
+        inside, rolled_inside = _inside(shown.part(slice(int(own.count_nonzero())), axis=0), rolled)
+        inside = torch.nn.functional.pad(inside, (0, len(own) - len(inside)))
+        mass = own @ inside
+        trust = mass / (mass + rolled_inside.sum()).clamp_min(1)
+        masses.append(torch.cat([own * (1 - inside * (1 - trust)), rolled_inside * trust]))
+    return join(demos, rollouts), torch.stack(masses)
 
 
-def _folds(
-    demos: Transitions, stream: np.random.Generator
-) -> list[tuple[Transitions, Transitions]]:
-    """Pairs of (training, held-out) episodes, in which each episode is held out once."""
-    episodes = stream.permutation(np.unique(demos.episodes))
-    if len(episodes) == 1:
-        return [(demos, demos)]
-    in_first = np.isin(demos.episodes, episodes[::2])
-    first, second = demos.select(in_first), demos.select(~in_first)
-    return [(first, second), (second, first)]
+def _inside(shown: Steps, rolled: Steps) -> tuple[Tensor, Tensor]:
+    """1 for the steps of one seed whose episodes have so far met only known observations."""
+    episodes = _episodes(shown)
+    # A step must not vouch for itself: leave its episode out or, if that is all, the step alone.
+    owners = episodes if episodes[-1] else torch.arange(len(episodes), device=episodes.device)
+    chosen = slice(None, None, -(-len(owners) // REFERENCES))
+
+    def nearest(observations: Tensor, own: Tensor) -> Tensor:
+        return torch.cat(
+            [
+                torch.cdist(part, shown.observations[chosen]).masked_fill_(whose[:, None] == owners[chosen], torch.inf).amin(1)
+                for part, whose in zip(observations.split(CHUNK), own.split(CHUNK), strict=True)
+            ]
+        )
+
+    apart = nearest(shown.observations, owners)
+    radius = apart.nan_to_num(posinf=0).kthvalue(max(round(0.9 * len(apart)), 1)).values
+    away = nearest(rolled.observations, torch.full_like(rolled.times, -1))
+    return _prefix(apart <= radius, episodes), _prefix(away <= radius, _episodes(rolled))
 
 
-def _roll_out(ensemble: Ensemble, simulator: Simulator, reach: int) -> Transitions:
-    """A fresh episode, weighted by ᾱ. It stops where ᾱ is 0, since no later step would count."""
-    memberships = [1.0]
-
-    def behaviour(observation: np.ndarray) -> np.ndarray:
-        action, membership = ensemble(observation)
-        memberships.append(min(memberships[-1], membership[0]))
-        return action[0]
-
-    simulator.cut_off()
-    steps = [simulator.collect(behaviour, 1)]
-    while simulator.running and len(steps) < reach and memberships[-1] > 0:
-        steps.append(simulator.collect(behaviour, 1))
-    simulator.cut_off()
-    return join(steps)._replace(weights=np.array(memberships[1:]))
+def _episodes(steps: Steps) -> Tensor:
+    """Each step's episode, from 0."""
+    return (steps.times.diff(prepend=steps.times[:1] - 1) <= 0).cumsum(0)
 
 
-def _inside(ensemble: Ensemble, demos: Transitions) -> np.ndarray:
-    """ᾱ for each demonstrated step: [N]."""
-    _, memberships = ensemble(demos.observations)
-    episodes = np.split(memberships, np.flatnonzero(np.diff(demos.episodes)) + 1)
-    return np.concatenate([np.minimum.accumulate(episode) for episode in episodes])
+def _prefix(known: Tensor, episodes: Tensor) -> Tensor:
+    """1 up to each episode's first step that is not `known`."""
+    latest_lapse = episodes.masked_fill(known, -1).cummax(0).values
+    return (latest_lapse < episodes).float()

@@ -1,11 +1,22 @@
-"""Small scripted experts, so that the examples need no file. No learner calls them."""
+"""Experts to demonstrate with: built-in ones, and the user's own. No learner calls them."""
 
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
-Actor = Callable[[np.ndarray], np.ndarray]
+from tail_torch.envs.gym.stepping import Env
+from tail_torch.envs.gym.environment import imported
+from tail_torch.errors import require
+from tail_torch.neural.evaluation import Agent
+from tail_torch.neural.policy import NetworkPolicy, load_policy
+from tail_torch.protocols import Policy
+
+Expert = Callable[[np.ndarray], np.ndarray]
 """Observations [N, ...] → the environment's actions [N, ...]."""
+LEARNED = "Ant-v5", "HalfCheetah-v5", "Hopper-v5", "Walker2d-v5"
+ANT_WITHOUT_FORCES = 27
 
 
 def cart_pole(observations: np.ndarray) -> np.ndarray:
@@ -29,9 +40,46 @@ def inverted_pendulum(observations: np.ndarray) -> np.ndarray:
     return (observations @ (0.5, 8, 0.7, 1)).clip(-3, 3)[:, None]
 
 
-EXPERTS: dict[str, Actor] = {
+def learned(task: str) -> Expert:
+    """A small network cloned from public demonstrations; see `pretrained/README.md`."""
+
+    @cache
+    def policy() -> NetworkPolicy:
+        return load_policy(Path(__file__).with_name("pretrained") / f"{task}.npz")
+
+    def act(observations: np.ndarray) -> np.ndarray:
+        # Ant's contact forces come last, and its expert does without them.
+        return policy().act_on_batch(observations[:, : ANT_WITHOUT_FORCES if task == "Ant-v5" else None])
+
+    return act
+
+
+EXPERTS: dict[str, Expert] = {
     "Acrobot-v1": acrobot,
     "CartPole-v1": cart_pole,
     "InvertedPendulum-v5": inverted_pendulum,
     "Pendulum-v1": pendulum,
+    **{task: learned(task) for task in LEARNED},
 }
+
+
+def built_in(task: str) -> Agent | None:
+    if task not in EXPERTS:
+        return None
+    return Agent(lambda running: EXPERTS[task](np.array([own.observation for own in running])))
+
+
+def named_expert(name: str, env: Env) -> Agent:
+    """`module:function`, a run's folder or policy file, or a Stable-Baselines3 checkpoint."""
+    path = Path(name).expanduser()
+    if path.is_file() and path.suffix.lower() != ".npz":
+        from tail_torch.neural.stable_baselines import read_checkpoint
+
+        return Agent.of_function(read_checkpoint(path, env.observation_space, env.action_space))
+    if path.exists():
+        policy = Policy.load(path)
+        return Agent(lambda running: [policy.act(own.observation, len(own.actions)) for own in running])
+    require(":" in name, f"demos.expert={name}: no such file or folder, and no module:function")
+    function = imported("demos.expert", name)
+    require(callable(function), f"demos.expert={name} is not a function")
+    return Agent.of_function(function)

@@ -1,138 +1,133 @@
 """The policy that the neural learners return, and its file."""
 
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tail_torch.errors import InputError, require
-from tail_torch.io.archive import load_state, open_arrays, save_state
-from tail_torch.models.networks import MLP, NetworkFactory, build_network
-from tail_torch.neural.actions import Actions, described_actions
-from tail_torch.randomness import generator
+from tail_torch.envs.gym.spaces import describe, described
+from tail_torch.errors import InputError, require, require_count
+from tail_torch.io.archive import save_state
+from tail_torch.models.networks import NetworkFactory
+from tail_torch.neural import format_1
+from tail_torch.neural.actions import Actions, Amounts, Choices
+from tail_torch.neural.observations import Observations, Scaling
+from tail_torch.neural.weights import rebuilt, stored
+from tail_torch.protocols import Policy
+
+NOVEL = 2.9
+"""A scaled observation past this lies over four spreads from the demonstrations' mean."""
 
 
-class Standardiser(nn.Module):
-    """Shifts and scales observations by the mean and the deviation of a sample [N, D]."""
+@dataclass(frozen=True, eq=False)
+class NetworkPolicy(Policy):
+    """A network for each seed, on the CPU. It sees neither the step nor the past."""
 
-    shift: Tensor
-    scale: Tensor
-
-    def __init__(self, sample: np.ndarray, device: torch.device | str = "cpu"):
-        super().__init__()
-        mean, deviation = sample.mean(0, dtype=np.float64), sample.std(0, dtype=np.float64)
-        for name, values in ("shift", mean), ("scale", np.where(deviation > 1e-6, deviation, 1)):
-            self.register_buffer(name, torch.tensor(values, dtype=torch.float32, device=device))
-
-    def forward(self, observations: np.ndarray) -> Tensor:
-        return (torch.from_numpy(observations).to(self.shift.device) - self.shift) / self.scale
-
-
-class Policy(nn.Module):
-    """A network from standardised observations [N, D] to a distribution over `actions`."""
-
-    def __init__(
-        self,
-        factory: NetworkFactory,
-        actions: Actions,
-        standardise: Standardiser,
-        stream: np.random.Generator,
-    ):
-        super().__init__()
-        self.actions, self.standardise, self.width = actions, standardise, len(standardise.shift)
-        self.network = build_network(factory, self.width, actions.outputs, stream)
-        # Dropout would draw from torch's global generator, and batch norm needs a batch to act.
-        self.to(self.device).eval()
+    seeds: Sequence[int]
+    observed: Observations
+    actions: Actions
+    scalings: Sequence[Scaling]
+    networks: Sequence[nn.Module]
+    needs_table: ClassVar = False
 
     @property
-    def device(self) -> torch.device:
-        return self.standardise.shift.device
+    def network(self) -> nn.Module:
+        """The first seed's."""
+        return self.networks[0]
+
+    def act(
+        self, state: Any, step: int | None = None, stream: np.random.Generator | None = None, run: int = 0
+    ) -> Any:
+        """The greedy action for one observation, as the environment takes it.
+
+        With `stream`, a choice is drawn from the policy's softmax. Amounts are always the mean.
+        """
+        require(state is not None, "act needs an observation, not None")
+        return self.act_on_rows([self.observed.flat.numbers(state)], stream, run)[0]
+
+    def act_on_batch(self, observations: Any) -> np.ndarray:
+        """The first seed's greedy actions [N, ...] for observations [N, ...]."""
+        return np.array(self.act_on_rows([self.observed.flat.numbers(one) for one in observations]))
+
+    def act_on_rows(self, rows: Any, stream: np.random.Generator | None = None, run: int = 0) -> list[Any]:
+        """An action for each observation, given as its row of numbers."""
+        _, output = self._output(rows, run)
+        if stream is not None:
+            normal = torch.from_numpy(stream.standard_normal(output.shape, np.float32))
+            output = self.actions.draw(output, normal, spread=0)
+        else:
+            output = self.actions.greedy(output)
+        return list(map(self.actions.flat.element, self.actions.decode(output.numpy())))
+
+    def advise(
+        self, rows: np.ndarray, steps: np.ndarray | None = None, run: int = 0
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For rows [N, W]: the actions [N] or [N, K], their chances, and which rows are novel."""
+        width = self.observed.flat.width
+        require(rows.shape[1] == width, f"the policy takes {width} numbers, not {rows.shape[1]}")
+        scaled, output = self._output(rows, run)
+        actions = self.actions.decode(self.actions.greedy(output).numpy())
+        confidence = np.full(len(rows), np.nan)
+        if isinstance(self.actions, Choices):
+            confidence = output.softmax(-1).amax(-1).numpy()
+        if self.actions.flat.whole.all():
+            actions = actions.astype(np.int64)
+        novel = (scaled.abs() > NOVEL).any(-1).numpy()
+        return (actions[:, 0] if actions.shape[1] == 1 else actions), confidence, novel
+
+    def of_seed(self, seed: int) -> "NetworkPolicy":
+        require(seed in self.seeds, f"the policy has the seeds {list(self.seeds)}, not {seed}")
+        run = list(self.seeds).index(seed)
+        return replace(self, seeds=[seed], scalings=[self.scalings[run]], networks=[self.networks[run]])
 
     @torch.no_grad()
-    def forward(self, observations: np.ndarray) -> Tensor:
-        return self.network(self.standardise(observations.reshape(-1, self.width)))
-
-    def act(self, observation: np.ndarray) -> Any:
-        """The greedy action for one observation, as the environment takes it."""
-        return self.act_on_batch(np.asarray(observation)[None])[0]
-
-    def act_on_batch(self, observations: np.ndarray) -> np.ndarray:
-        size = observations[0].size
-        require(size == self.width, f"the policy takes {self.width} numbers, not {size}")
-        mean = self.actions.mean(self(observations.astype(np.float32)))
-        return self.actions.decode(mean.cpu().numpy())
-
-    def explore(self, observation: np.ndarray, stream: np.random.Generator) -> np.ndarray:
-        """Draw an encoded action."""
-        return self.actions.explore(self(observation).cpu().numpy()[0], stream)
+    def _output(self, rows: Any, run: int) -> tuple[Tensor, Tensor]:
+        require_count("run", run, least=0, most=len(self.seeds) - 1)
+        scaled = self.scalings[run](torch.from_numpy(self.observed.encode(rows)))
+        return scaled, self.networks[run](scaled)
 
     def save(self, path: Path | str) -> None:
-        """Write an `.npz` for `load_policy`."""
-        save_policies(path, {0: self})
-
-
-def save_policies(path: Path | str, policies: dict[int, Policy]) -> None:
-    """Write the policy of each seed into one `.npz`, without pickle."""
-    described = {
-        seed: {
-            "width": policy.width,
-            "actions": policy.actions.description,
-            "hidden": _hidden_widths(policy.network),
-            "weights": policy.state_dict(),
+        policies = {
+            seed: {"scaling": list(scaling), **self._stored(network)}
+            for seed, scaling, network in zip(self.seeds, self.scalings, self.networks, strict=True)
         }
-        for seed, policy in policies.items()
-    }
-    save_state(path, {"neural_policies": described})
+        spaces = {
+            "observations": describe(self.observed.flat.space),
+            "actions": describe(self.actions.flat.space),
+            "choices": isinstance(self.actions, Choices),
+        }
+        save_state(path, {"neural_policies": policies, **spaces})
+
+    def _stored(self, network: nn.Module) -> dict[str, Any]:
+        if isinstance(network, format_1.Adapter):
+            return stored(network.network, self.observed.width) | {"format_1": True}
+        return stored(network, self.observed.width)
+
+    @classmethod
+    def restore(cls, state: Mapping[str, Any], path: Path, network: NetworkFactory | None) -> "NetworkPolicy":
+        try:
+            state = state if "observations" in state else format_1.migrated(state)
+            observed = Observations(described(state["observations"]))
+            actions = (Choices if state["choices"] else Amounts)(described(state["actions"]))
+            saved = state["neural_policies"]
+            scalings = [Scaling(*own["scaling"]) for own in saved.values()]
+            networks = []
+            for own in saved.values():
+                networks.append(rebuilt(own, network, path))
+                if "format_1" in own:
+                    networks[-1] = format_1.Adapter(networks[-1], amounts=not state["choices"])
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged: {error!r}") from error
+        return cls(list(saved), observed, actions, scalings, networks)
 
 
-def load_policies(path: Path | str, network: NetworkFactory | None = None) -> dict[int, Policy]:
-    """The policy of each seed in a `policy.npz`, or in the run's folder that holds it."""
-    path = Path(path) / "policy.npz" if Path(path).is_dir() else path
-    with open_arrays(path) as arrays:
-        require("policy" not in arrays, f"{path} holds a table: use tail_torch.Policy.load")
-    state = load_state(path)
-    require("neural_policies" in state, f"{path} holds no neural policy")
-    return {
-        seed: _rebuild(saved, network, path) for seed, saved in state["neural_policies"].items()
-    }
-
-
-def load_policy(
-    path: Path | str, network: NetworkFactory | None = None, seed: int | None = None
-) -> Policy:
-    """The saved policy of `seed`, by default the run's first.
-
-    If it was trained with a network of your own, pass that class as `network`: a file never
-    names code to import.
-    """
-    policies = load_policies(path, network)
-    seed = next(iter(policies)) if seed is None else seed
-    require(seed in policies, f"{path} holds the seeds {list(policies)}, not {seed}")
-    return policies[seed]
-
-
-def _hidden_widths(network: nn.Module) -> list[int] | None:
-    """What rebuilds a built-in network; None for any other."""
-    if type(network) not in (MLP, nn.Linear):
-        return None
-    return [layer.out_features for layer in network.modules() if isinstance(layer, nn.Linear)][:-1]
-
-
-def _rebuild(saved: dict[str, Any], network: NetworkFactory | None, path: Path | str) -> Policy:
-    if network is None:
-        require(
-            saved["hidden"] is not None,
-            f"{path} holds a network of your own: call load_policy(path, network=YourClass)",
-        )
-        bare = "network.weight" in saved["weights"]
-        network = nn.Linear if bare else partial(MLP, hidden=saved["hidden"])
-    blank = Standardiser(np.zeros((1, saved["width"])))
-    policy = Policy(network, described_actions(saved["actions"]), blank, generator(0, "unused"))
-    try:
-        policy.load_state_dict(saved["weights"])
-    except RuntimeError as error:
-        raise InputError(f"{path} was saved from another network: {error}") from error
-    return policy
+def load_policy(path: Path | str, network: NetworkFactory | None = None, seed: int | None = None) -> NetworkPolicy:
+    """`Policy.load` for a network, or for only that of `seed`."""
+    policy = Policy.load(path, network)
+    if not isinstance(policy, NetworkPolicy):
+        raise InputError(f"{path} holds a table or columns: use tail_torch.Policy.load")
+    return policy if seed is None else policy.of_seed(seed)

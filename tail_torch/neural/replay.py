@@ -1,65 +1,88 @@
-"""The memory that the discriminator and the critic draw their batches from."""
+"""The memory that every batch is drawn from. It knows no algorithm."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
+import torch
+from torch import Tensor
 
 from tail_torch.errors import require_memory
-from tail_torch.neural.transitions import Transitions
+from tail_torch.neural.steps import Steps, pick, weighted_rows
+
+
+class Lookahead(NamedTuple):
+    """N runs of up to n steps, each the stuff of one target for the critic."""
+
+    steps: Steps
+    """[B, N, n]"""
+    taken: Tensor
+    """[B, N, n] the chance that each step belongs to its run: 1 or 0, unless it is imagined."""
+    weights: Tensor
+    """[B, N] in the critic's loss."""
 
 
 class Replay:
-    """The expert's transitions, then up to `capacity` of the learner's. Draws are row numbers."""
+    """For each seed the expert's side of the game, and then up to `capacity` steps of its own."""
 
-    def __init__(self, expert: Transitions, capacity: int):
-        rows = expert.size + capacity
-        require_memory(rows * sum(column[0].nbytes for column in expert), f"algo.steps={capacity}")
-        self.table = Transitions(*(np.zeros((rows, *c.shape[1:]), c.dtype) for c in expert))
+    def __init__(self, expert: Steps, weights: Tensor, capacity: int):
+        """`weights` [B, R] are the masses of the steps `expert` in the expert's occupancy."""
+        rows = expert.packed()
+        batch, self._first, size = rows.shape
+        shape = batch, self._first + capacity, size
+        require_memory(4 * batch * shape[1] * size, f"algo.steps={capacity}", rows.device)
+        self._table, self._width = rows.new_zeros(shape), expert.observations.shape[-1]
+        self._table[:, : self._first] = rows
+        self._weights, self._demonstrated = weights, expert.demonstrated
         self._size = 0
-        self._first_own = expert.size
-        self._expert_shares = expert.weights / expert.weights.sum()
-        # Of the steps that a kept ending stands for, only one ended.
-        self._expert_ending_rate = float(self._expert_shares @ (expert.ended / expert.spans))
-        self.add(expert)
+        self._device_size = rows.new_zeros((), dtype=torch.int64)  # What updates read.
+        self._endings = rows.new_zeros(batch)
 
-    def add(self, transitions: Transitions) -> None:
-        for column, new in zip(self.table, transitions, strict=True):
-            column[self._size : self._size + transitions.size] = new
-        self._size += transitions.size
+    def add(self, steps: Steps) -> None:
+        start, count = self._first + self._size, steps.ended.shape[1]
+        self._table[:, start : start + count] = steps.packed()
+        self._size += count
+        self._device_size += count
+        self._endings += steps.ended.sum(1)
 
-    def draw_expert(self, shape: tuple[int, int], stream: np.random.Generator) -> np.ndarray:
-        return stream.choice(self._first_own, shape, p=self._expert_shares)
+    def expert_rows(self, uniform: Tensor) -> Tensor:
+        """Rows [B, N] of the expert's side, from `uniform` numbers [B, N]."""
+        return weighted_rows(self._weights, uniform)
 
-    def draw_own(self, shape: tuple[int, int], stream: np.random.Generator) -> np.ndarray:
-        return stream.integers(self._first_own, self._size, shape)
-
-    def draw_demonstrated(self, shape: tuple[int, int], stream: np.random.Generator) -> np.ndarray:
+    def demonstrated_rows(self, uniform: Tensor) -> Tensor:
         """Steps that the expert itself took, without those that an estimator added."""
-        return stream.choice(np.flatnonzero(self.table.episodes[: self._size] >= 0), shape)
+        return weighted_rows(self._demonstrated, uniform)
 
-    def draw_simulated(self, shape: tuple[int, int], stream: np.random.Generator) -> np.ndarray:
-        """Steps that the budget paid for: the learner's own, and an estimator's roll-outs."""
-        return stream.choice(np.flatnonzero(self.table.episodes[: self._size] < 0), shape)
+    def own_rows(self, uniform: Tensor, recency: float = 1) -> Tensor:
+        """The learner's steps. The chance of the t-th is in proportion to t^(`recency` − 1)."""
+        places = (uniform.pow(1 / recency) * self._device_size).long()
+        return self._first + places.minimum(self._device_size - 1)
 
-    def ending_rates(self) -> tuple[float, float]:
-        """The share of the expert's steps, and of the learner's, that end an episode."""
-        own = self.table.ended[self._first_own : self._size]
-        return self._expert_ending_rate, float(own.mean())
+    def latest_rows(self, count: int) -> Tensor:
+        back = torch.arange(-count, 0, device=self._table.device).expand(len(self._table), -1)
+        return self._first + (self._device_size + back).clamp_min(0)
 
-    def windows(self, rows: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-        """The `length` rows from each of `rows` [N] on, and which are its next steps: [N, length].
+    def steps(self, rows: Tensor) -> Steps:
+        return Steps.unpacked(pick(self._table, rows), self._width)
 
-        A window is cut short by the end of its episode, or by a step that was left out.
-        """
-        ahead = np.arange(length)
-        windows = np.minimum(rows[:, None] + ahead, self._size - 1)
-        same_episode = self.table.episodes[windows] == self.table.episodes[rows, None]
-        in_turn = self.table.times[windows] == self.table.times[rows, None] + ahead
-        return windows, same_episode & in_turn
+    def lookahead(self, rows: Tensor, length: int) -> Lookahead:
+        """From each of `rows` [B, N] on, until its episode stops or a step was left out."""
+        ahead = torch.arange(length, device=rows.device)
+        end = torch.where(rows < self._first, self._first, self._first + self._device_size)
+        wanted = rows[..., None] + ahead
+        steps = self.steps(wanted.minimum(end[..., None] - 1))
+        in_turn = steps.times == steps.times[..., :1] + ahead
+        in_turn[..., 1:] &= (steps.observations[..., 1:, 0] == steps.successors[..., :-1, 0])
+        taken = in_turn.float().cumprod(-1)
+        return Lookahead(steps, taken, taken[..., 0])
+
+    def ending_rate(self) -> Tensor:
+        """[B] the share of the learner's steps that ended an episode."""
+        return self._endings / self._device_size.clamp_min(1)
 
     def state_dict(self) -> dict[str, Any]:
-        return self.table.select(slice(self._first_own, self._size))._asdict()
+        return {"rows": self._table[:, self._first : self._first + self._size]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._size = self._first_own
-        self.add(Transitions(**state))
+        self._size = 0
+        self._device_size.zero_()
+        self._endings.zero_()
+        self.add(Steps.unpacked(state["rows"].to(self._table), self._width))

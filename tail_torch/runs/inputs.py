@@ -1,16 +1,18 @@
 """A run's task, demonstrations and abstraction, from its settings and the user's files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from tail_torch import api
 from tail_torch.envs import File
 from tail_torch.errors import InputError, require
-from tail_torch.protocols import Learner, Task
-from tail_torch.runs.settings import DemoSettings
+from tail_torch.protocols import Learner, Policy, Task
+from tail_torch.runs.settings import DemoSettings, EvaluationSettings
 
 
 @dataclass(frozen=True)
@@ -21,38 +23,83 @@ class Inputs:
     device: torch.device
     dtype: torch.dtype
     abstraction: str | None = None
+    evaluation: EvaluationSettings = EvaluationSettings()
 
     def files(self) -> list[str]:
         """The user's files that the run reads, as they were named."""
-        named = getattr(self.environment, "path", None), self.demos.path, self.abstraction
+        expert = self.demos.expert
+        saved = expert if expert and Path(expert).expanduser().exists() else None
+        named = getattr(self.environment, "path", None), self.demos.path, self.abstraction, saved
         return [str(name) for name in named if name]
 
     def load(self, learner: Learner) -> tuple[Task, Any, Any]:
         """The task, the demonstrations, and each state's group or None."""
+        settings, tabular = self.demos, getattr(learner, "needs_table", True)
         require(
-            self.demos.length is None and self.demos.stride == 1,
-            "demos.length and demos.stride apply only to the neural algorithms",
+            not tabular or (settings.length is None and settings.stride == 1 and not settings.expert),
+            "demos.length, demos.stride and demos.expert apply only to the neural algorithms",
         )
-        task, demos = self._task_and_demos(learner)
+        require(tabular or not self.abstraction, "abstraction applies only to the tabular algorithms")
+        task, demos = self._log_alone(learner) if self._has_no_task() else self._in_task(learner)
+        if settings.path is not None and settings.sample:
+            demos = self._sample(task, demos)
+        if not tabular:
+            demos = demos.thinned(length=settings.length, stride=settings.stride)
         if not self.abstraction:
             return task, demos, None
         from tail_torch.io.groups import read_groups
 
         return task, demos, read_groups(self.abstraction, task)
 
-    def _task_and_demos(self, learner: Learner) -> tuple[Any, Any]:
-        batch = self.seeds, self.device, self.dtype
-        environment, path, layout = self.environment, self.demos.path, self.demos.layout
-        if isinstance(environment, File) and environment.path is None:
-            if path is None:
-                raise InputError("env=file needs env.path, or demos.path for a log alone")
-            sizes = {name: getattr(environment, name) for name in ("states", "actions", "horizon")}
-            if self.abstraction and environment.states is None:
-                from tail_torch.io.groups import mapped_states
+    def task(self, user: Learner | Policy | None = None) -> Task:
+        """The task that scores the policy or the learner `user`, against whoever demonstrated."""
+        task = self._task(user)
+        if self.demos.path is None or getattr(user, "needs_table", True):
+            return task
+        from tail_torch.io.demonstrations import location
 
-                sizes["states"] = mapped_states(self.abstraction)
-            return api.load_log(path, *batch, **sizes, **layout)
-        task = api.make_task(environment, *batch)
-        if path is None:
-            return task, task.demonstrate(self.demos.count, self.demos.noise)
-        return task, api.load_demos(path, task, learner.transitions in ("known", "auto"), **layout)
+        if not location(self.demos.path).exists():  # A policy is still worth its value.
+            return replace(task, expert=None)
+        return task.shown_by(api.load_demos(self.demos.path, task, **self.demos.layout))
+
+    def _has_no_task(self) -> bool:
+        return isinstance(self.environment, File) and self.environment.path is None
+
+    def _task(self, user: Learner | Policy | None) -> Any:
+        task = api.make_task(self.environment, self.seeds, self.device, self.dtype)
+        if getattr(user, "needs_table", True):
+            return task
+        from tail_torch.neural.experts import named_expert
+
+        untabled: Any = api.suited_task(task, user)
+        if self.demos.expert:
+            with untabled.make_env() as env:
+                untabled = replace(untabled, expert=named_expert(self.demos.expert, env))
+        return replace(untabled, **asdict(self.evaluation))
+
+    def _in_task(self, learner: Learner) -> tuple[Any, Any]:
+        task, settings = self._task(learner), self.demos
+        if hasattr(task, "admit"):  # Before its demonstrations can fail for the same cause.
+            task.admit(learner)
+        if settings.path is None:
+            return task, task.demonstrate(settings.count, settings.noise)
+        checked = learner.transitions in ("known", "auto")
+        return task, api.load_demos(settings.path, task, checked, **settings.layout)
+
+    def _log_alone(self, learner: Learner) -> tuple[Any, Any]:
+        if self.demos.path is None:
+            raise InputError("env=file needs env.path, or demos.path for a log alone")
+        require(getattr(learner, "needs_table", True), "the neural algorithms need a task: set env=gym")
+        sizes = {name: getattr(self.environment, name) for name in ("states", "actions", "horizon")}
+        if self.abstraction and self.environment.states is None:
+            from tail_torch.io.groups import mapped_states
+
+            sizes["states"] = mapped_states(self.abstraction)
+        batch = self.seeds, self.device, self.dtype
+        return api.load_log(self.demos.path, *batch, **sizes, **self.demos.layout)
+
+    def _sample(self, task: Task, demos: Any) -> Any:
+        count, held = self.demos.count, len(demos)
+        require(count <= held, f"demos.count is {count:,}, but {self.demos.path} has {held:,} episodes")
+        streams = task.streams("demonstrations")
+        return demos.select(streams.draw(lambda stream: np.sort(stream.choice(held, count, replace=False))))

@@ -36,7 +36,8 @@ class Flat:
         except (LookupError, TypeError, ValueError):
             numbers = []
         if len(numbers) != self.width:
-            raise InputError(f"{element!r:.200} is not an element of {self.space}")
+            sizes = f": it takes {self.width} numbers, not {len(numbers)}" * bool(numbers)
+            raise InputError(f"{element!r:.200} is not in {self.space!s:.200}{sizes}")
         return numbers
 
     def element(self, numbers: Sequence[float] | np.ndarray) -> Any:

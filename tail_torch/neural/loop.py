@@ -1,0 +1,64 @@
+"""The one off-policy loop: play, then update, round after round. It knows no algorithm."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from tail_torch.errors import require
+from tail_torch.monitor import Monitor
+from tail_torch.neural.actions import Actions
+from tail_torch.neural.collector import Behaviour
+from tail_torch.neural.observations import Scaling
+from tail_torch.neural.players import Players, X
+from tail_torch.neural.stacked import Stacked
+from tail_torch.neural.steps import Steps
+from tail_torch.protocols import Policy
+from tail_torch.simulator import Simulator
+
+ROUND = 40
+"""Environment steps between two rounds of updates."""
+CRITIC_ROUNDS = 8
+"""Rounds in which the policy waits, since a fresh critic would only lead it away from its clone."""
+
+
+def behaviour(
+    policy: Stacked, scaling: Scaling, actions: Actions, normal: torch.Tensor | None = None, spread: float = 0
+) -> Behaviour:
+    """The greedy actions of `policy`, or those drawn with `normal` numbers [B, steps, K]."""
+
+    @torch.inference_mode()
+    def act(observations: np.ndarray, index: int) -> np.ndarray:
+        output = policy(scaling(torch.from_numpy(observations)[:, None].to(scaling.shift.device)))[:, 0]
+        chosen = actions.greedy(output) if normal is None else actions.draw(output, normal[:, index], spread)
+        return chosen.numpy(force=True)
+
+    return Behaviour(act)
+
+
+def play(
+    players: Players,
+    simulator: Simulator[Steps],
+    scaling: Scaling,
+    snapshot: Callable[[], Policy],
+    monitor: Monitor,
+) -> int:
+    """Spend the rest of the budget of steps. Returns the number of rounds."""
+    settings, actions = players.settings, players.actions
+    rounds = math.ceil((settings.steps - simulator.spent) / ROUND)
+    for index in monitor.loop("rounds", rounds, simulator=simulator, **players.state()):
+        players.prepare(index, progress=index / rounds)
+        normal = players.noise.normal("exploration", ROUND, actions.width)
+        spread = settings.exploration * (1 - X.get("nfade", 0) * index / rounds)
+        explore = behaviour(players.policy, scaling, actions, normal, spread)
+        steps = simulator.rollout(explore, min(ROUND, settings.steps - simulator.spent))
+        players.replay.add(scaling.steps(steps))
+
+        figures = players.update(moves=index >= min(CRITIC_ROUNDS, rounds // 4))
+
+        require(figures["critic_loss"].isfinite().all(), "learning diverged: lower algo.rate")
+        if monitor.due(index + 1, rounds):
+            monitor.scalars(simulator.spent, figures)
+            monitor.policy("steps", simulator.spent, snapshot())
+    return rounds

@@ -1,0 +1,109 @@
+"""A network for each seed as one module, and the optimizer that trains them side by side."""
+
+import copy
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from tail_torch.errors import require
+from tail_torch.models.networks import NetworkFactory, build_network
+from tail_torch.optim.lean import Adam
+from tail_torch.randomness import Streams
+
+ROW_WISE = nn.ELU, nn.GELU, nn.Identity, nn.LayerNorm, nn.LeakyReLU, nn.ReLU, nn.SiLU, nn.Tanh
+
+
+class Stacked(nn.Module):
+    """[B, ..., inputs] → [B, ..., outputs]; with `copies`, each seed has so many in a row.
+
+    Linear layers in an `nn.Sequential` become one batched product. Any other module runs seed by
+    seed, as it is.
+    """
+
+    def __init__(
+        self, factory: NetworkFactory, inputs: int, outputs: int, streams: Streams, copies: int = 1
+    ):
+        super().__init__()
+        self.inputs = inputs
+        self._members = [
+            build_network(factory, inputs, outputs, stream).to(streams.device, torch.float32).eval()
+            for stream in streams.generators
+            for _ in range(copies)
+        ]  # In eval mode, since dropout would draw from torch's global generator.
+        found = self._members[0](torch.zeros(2, inputs, device=streams.device))
+        require(
+            isinstance(found, Tensor) and found.shape == (2, outputs),
+            f"a network must map [2, {inputs}] to [2, {outputs}], not to "
+            f"{list(found.shape) if isinstance(found, Tensor) else type(found).__name__}",
+        )
+        self.layers = _stack(self._members)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if inputs.dim() == 3:
+            return self.layers(inputs)
+        return self.layers(inputs.flatten(1, -2)).unflatten(1, inputs.shape[1:-1])
+
+    def unstacked(self) -> list[nn.Module]:
+        """Each seed's network as the factory built it, with today's weights, on the CPU."""
+        for layer in self.modules():
+            if isinstance(layer, _Linears):
+                layer.write_back()
+        return [copy.deepcopy(member).cpu().requires_grad_(False) for member in self._members]
+
+
+def _stack(modules: Sequence[nn.Module]) -> nn.Module:
+    first = modules[0]
+    if type(first) is nn.Linear and first.bias is not None and first.weight.requires_grad:
+        return _Linears(modules)
+    plain = isinstance(first, nn.Sequential) and type(first).forward is nn.Sequential.forward
+    if plain and len(set(map(id, first))) == len(first):  # type: ignore[arg-type, call-overload]
+        return nn.Sequential(*map(_stack, zip(*modules, strict=True)))  # type: ignore[arg-type]
+    if type(first) in ROW_WISE and not list(first.parameters()):
+        return first
+    return _Each(modules)
+
+
+class _Linears(nn.Module):
+    def __init__(self, layers: Sequence[nn.Linear]):
+        super().__init__()
+        self._layers = list(layers)
+        self.weight = nn.Parameter(torch.stack([layer.weight.detach().T for layer in layers]))
+        self.bias = nn.Parameter(torch.stack([layer.bias.detach()[None] for layer in layers]))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.bias.baddbmm(inputs, self.weight)
+
+    @torch.no_grad()
+    def write_back(self) -> None:
+        for layer, weight, bias in zip(self._layers, self.weight, self.bias, strict=True):
+            layer.weight.copy_(weight.T)
+            layer.bias.copy_(bias[0])
+
+
+class _Each(nn.ModuleList):
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.stack([module(rows) for module, rows in zip(self, inputs, strict=True)])
+
+
+class Descent(Adam):
+    """Fused Adam for one module. It works entry by entry, so the seeds stay independent."""
+
+    def __init__(self, module: nn.Module, rate: float):
+        self._trained = [part for part in module.parameters() if part.requires_grad]
+        require(self._trained, f"a network has no parameters to learn: {module}")
+        self._rate = rate
+        super().__init__(self._trained, self._trained[0].new_full((), rate), fused=True)
+
+    def anneal(self, progress: float) -> None:
+        """The step size falls to 0 over the second half."""
+        group = self.param_groups[0]
+        group["lr"] = group["lr"].to(self._trained[0]).fill_(self._rate * min(1, 2 * (1 - progress)))
+
+    def descend(self, loss: Tensor) -> Tensor:
+        """One step on `loss` [B], for this module alone. Returns the loss, without its graph."""
+        gradients = torch.autograd.grad(loss.sum(), self._trained, allow_unused=True)
+        for parameter, gradient in zip(self._trained, gradients, strict=True):
+            parameter.grad = gradient if gradient is None else gradient.contiguous()
+        self.step()
+        return loss.detach()
