@@ -1,6 +1,6 @@
 """Adversarial imitation learning: TAIL, MB-TAIL, their baselines and their successors."""
 
-from tail_torch import envs, estimators, solvers
+from tail_torch import envs, estimators, functional, optim, solvers
 from tail_torch.algorithms import (
     BC,
     FEM,
@@ -42,9 +42,11 @@ __all__ = [
     "estimators",
     "evaluate",
     "fit",
+    "functional",
     "load_demos",
     "load_log",
     "make_task",
+    "optim",
     "solvers",
     "sparse_transitions",
 ]

@@ -42,6 +42,11 @@ def build_network(
 
 def require_factory(name: str, factory: NetworkFactory | None) -> None:
     """Refuse what cannot be called as `factory(inputs, outputs)`; None stands for no network."""
+    require(
+        not isinstance(factory, nn.Module),
+        f"{name} must build a network from (inputs, outputs): pass the class "
+        f"{type(factory).__name__}, or a functools.partial of it, not an instance",
+    )
     try:
         if factory is not None:
             signature(factory).bind(1, 1)

@@ -95,7 +95,9 @@ class Amounts:
     def greedy(self, output: Tensor) -> Tensor:
         """The gradient passes the clip, so that an action on a bound can come back."""
         wide = REACH * output.tanh()
-        return wide + (wide.clamp(-1, 1) - wide).detach() if wide.requires_grad else wide.clamp(-1, 1)
+        return (
+            wide + (wide.clamp(-1, 1) - wide).detach() if wide.requires_grad else wide.clamp(-1, 1)
+        )
 
     def draw(self, output: Tensor, normal: Tensor, spread: float) -> Tensor:
         return self.greedy(output).add(normal, alpha=spread).clamp(-1, 1)

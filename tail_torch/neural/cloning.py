@@ -34,7 +34,9 @@ def clone(
         seen, taken = pick(demos.observations, rows), pick(demos.actions, rows)
         seen.add_(noise.normal("jitter", *seen.shape[1:]), alpha=jitter)
         batches = seen.split(BATCH, 1), taken.split(BATCH, 1)
-        for update, observations, wanted in zip(range(starts[index], updates), *batches, strict=False):
+        for update, observations, wanted in zip(
+            range(starts[index], updates), *batches, strict=False
+        ):
             optimizer.anneal(update / updates)
             loss = optimizer.descend(actions.cloning_loss(policy(observations), wanted))
         require(loss.isfinite().all(), "learning diverged: lower algo.rate")

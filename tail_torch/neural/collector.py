@@ -36,35 +36,64 @@ class Collector:
         observations, taken, outcomes = [], [], []
         for index in range(count):
             for run, stepper in enumerate(steppers):
-                cut = behaviour.lengths and (not index or len(stepper.actions) >= behaviour.lengths[run])
+                cut = behaviour.lengths and (
+                    not index or len(stepper.actions) >= behaviour.lengths[run]
+                )
                 if cut or not stepper.running:
                     self.episodes[run] += 1
                     self._seeds[run] = int(streams.generators[run].integers(2**31))
                     stepper.reset(self._seeds[run])
             observations.append(self._observed.encode([own.observations[-1] for own in steppers]))
             taken.append(behaviour.act(observations[-1], index))
-            for stepper, row, returns in zip(steppers, actions.decode(taken[-1]), self.returns, strict=True):
+            for stepper, row, returns in zip(
+                steppers, actions.decode(taken[-1]), self.returns, strict=True
+            ):
                 stepper.step(actions.flat.element(row))
                 if not stepper.running:
                     returns.append(stepper.total)
-            outcomes.append([(own.observations[-1], own.ended, len(own.actions) - 1) for own in steppers])
-        successors, ended, times = ([[own[part] for own in step] for step in outcomes] for part in range(3))
-        fields = observations, taken, self._observed.encode(successors), ended, times, np.zeros_like(times)  # type: ignore[arg-type]
+            outcomes.append(
+                [(own.observations[-1], own.ended, len(own.actions) - 1) for own in steppers]
+            )
+        successors, ended, times = (
+            [[own[part] for own in step] for step in outcomes] for part in range(3)
+        )
+        fields = (
+            observations,
+            taken,
+            self._observed.encode(successors),
+            ended,
+            times,
+            np.zeros_like(times),
+        )  # type: ignore[arg-type]
         return Steps(
-            *(torch.from_numpy(np.array(field, np.float32)).transpose(0, 1).to(streams.device) for field in fields)
+            *(
+                torch.from_numpy(np.array(field, np.float32)).transpose(0, 1).to(streams.device)
+                for field in fields
+            )
         )
 
     def state_dict(self) -> dict[str, Any]:
         flat = self._actions.flat
         taken = [
-            np.array([flat.numbers(action) for action in stepper.actions]) if stepper.running else None
+            np.array([flat.numbers(action) for action in stepper.actions])
+            if stepper.running
+            else None
             for stepper in self._steppers
         ]
-        return {"seeds": self._seeds, "taken": taken, "returns": self.returns, "episodes": self.episodes}
+        return {
+            "seeds": self._seeds,
+            "taken": taken,
+            "returns": self.returns,
+            "episodes": self.episodes,
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Gymnasium cannot save a state, so each open episode is played again from its seed."""
-        self._seeds, self.returns, self.episodes = state["seeds"], state["returns"], state["episodes"]
+        self._seeds, self.returns, self.episodes = (
+            state["seeds"],
+            state["returns"],
+            state["episodes"],
+        )
         for stepper, seed, taken in zip(self._steppers, self._seeds, state["taken"], strict=True):
             stepper.running = False
             if taken is not None:

@@ -18,7 +18,9 @@ VALUE_SCALE = 10
 class Critic(nn.Module):
     """`copies` independent networks for each seed. Their values come as [B, copies, N]."""
 
-    def __init__(self, factory: NetworkFactory, inputs: int, outputs: int, copies: int, streams: Streams):
+    def __init__(
+        self, factory: NetworkFactory, inputs: int, outputs: int, copies: int, streams: Streams
+    ):
         super().__init__()
         self.copies, self.network = copies, Stacked(factory, inputs, outputs, streams, copies)
 
@@ -38,7 +40,13 @@ class ChoiceCritic(Critic):
     """
 
     def __init__(
-        self, factory: NetworkFactory, width: int, actions: Actions, copies: int, streams: Streams, temperature: float
+        self,
+        factory: NetworkFactory,
+        width: int,
+        actions: Actions,
+        copies: int,
+        streams: Streams,
+        temperature: float,
     ):
         super().__init__(factory, width, 1 + actions.width, copies, streams)
         self.temperature = temperature
@@ -61,7 +69,9 @@ class ChoiceCritic(Critic):
 class AmountCritic(Critic):
     """V = Q(s, the mean action)."""
 
-    def __init__(self, factory: NetworkFactory, width: int, actions: Actions, copies: int, streams: Streams):
+    def __init__(
+        self, factory: NetworkFactory, width: int, actions: Actions, copies: int, streams: Streams
+    ):
         super().__init__(factory, width + actions.width, 1, copies, streams)
         self.actions = actions
 
@@ -73,7 +83,12 @@ class AmountCritic(Critic):
 
 
 def critic_for(
-    factory: NetworkFactory, width: int, actions: Actions, copies: int, streams: Streams, temperature: float
+    factory: NetworkFactory,
+    width: int,
+    actions: Actions,
+    copies: int,
+    streams: Streams,
+    temperature: float,
 ) -> Critic:
     if isinstance(actions, Choices):
         return ChoiceCritic(factory, width, actions, copies, streams, temperature)
@@ -86,7 +101,9 @@ def last_successors(ahead: Lookahead) -> Tensor:
     return ahead.steps.successors.take_along_dim(last[..., None], 2).squeeze(2)
 
 
-def backup(ahead: Lookahead, rewards: Tensor, onward: Tensor, absorbed: Tensor, discount: float) -> Tensor:
+def backup(
+    ahead: Lookahead, rewards: Tensor, onward: Tensor, absorbed: Tensor, discount: float
+) -> Tensor:
     """Σ_{i<n} γⁱ rᵢ + γⁿ V: [B, N], from `rewards` [B, N, n].
 
     V is `onward` [B, N] where a run stops, and `absorbed` [B] after an ending. A cut-off episode

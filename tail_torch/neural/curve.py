@@ -21,9 +21,19 @@ class CurveMonitor(Monitor):
     """Scores the policies that a learner reports, and gives each seed curves of its own."""
 
     def __init__(
-        self, monitor: Monitor, seeds: Sequence[int], points: int, values: Callable[[Any], list[float]], collector: Collector
+        self,
+        monitor: Monitor,
+        seeds: Sequence[int],
+        points: int,
+        values: Callable[[Any], list[float]],
+        collector: Collector,
     ):
-        self._monitor, self._seeds, self._values, self._collector = monitor, seeds, values, collector
+        self._monitor, self._seeds, self._values, self._collector = (
+            monitor,
+            seeds,
+            values,
+            collector,
+        )
         # Nobody sees the curve of a plain `Monitor`.
         self._points = points if monitor.due(1, 1) else 0
         self._curve: dict[int, list[float]] = {}
@@ -40,7 +50,10 @@ class CurveMonitor(Monitor):
 
     def scalars(self, step: int, values: Mapping[str, Tensor | float]) -> None:
         for run, seed in enumerate(self._seeds):
-            own = {name: value[run] if isinstance(value, Tensor) else value for name, value in values.items()}
+            own = {
+                name: value[run] if isinstance(value, Tensor) else value
+                for name, value in values.items()
+            }
             if self._collector.returns and (returns := self._collector.returns[run]):
                 own["training_return"] = fmean(returns[-RECENT_EPISODES:])
             self._monitor.scalars(step, {f"{name}/seed-{seed}": own[name] for name in own})

@@ -92,10 +92,14 @@ def check_episodes(episodes: Episodes, observed: Observations, actions: Actions)
         f"{source}: the neural learners need numbers, not names, for observations and actions",
     )
     parts = [("observation", episodes.states.reshape(count, -1), observed)]
-    parts += [("action", episodes.actions.reshape(count, -1), actions)] * bool(episodes.actions.size)  # type: ignore[list-item]
+    parts += [("action", episodes.actions.reshape(count, -1), actions)] * bool(
+        episodes.actions.size
+    )  # type: ignore[list-item]
     for name, rows, kind in parts:
         found, wanted = rows.shape[1], kind.flat.width
-        require(found == wanted, f"{source}: an {name} has {found} numbers; the task's has {wanted}")
+        require(
+            found == wanted, f"{source}: an {name} has {found} numbers; the task's has {wanted}"
+        )
         if not (valid := kind.valid(rows)).all():
             episode, step = locate(valid.argmin(), episodes.lengths)
             fault = f"the {name} {rows[valid.argmin()]} is not in {kind.flat.space}"
@@ -147,4 +151,7 @@ def _kept(
         taken = actions.encode(episodes.actions.reshape(len(states), -1)[rows])
     fields = observed.encode(states[rows]), taken, observed.encode(successors), last & ended[owners]
     weights = np.minimum(stride, times + 1)
-    return [torch.tensor(field, dtype=torch.float32, device="cpu") for field in (*fields, times, np.ones(len(rows)), weights)]
+    return [
+        torch.tensor(field, dtype=torch.float32, device="cpu")
+        for field in (*fields, times, np.ones(len(rows)), weights)
+    ]

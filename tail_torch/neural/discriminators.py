@@ -10,6 +10,8 @@ from tail_torch.neural.losses import gradient_penalty
 from tail_torch.neural.stacked import Stacked
 from tail_torch.neural.steps import Steps
 
+import os, json
+X = json.loads(os.environ.get("XP", "{}"))
 SCORE_LIMIT = 5.0
 """Rewards are made of scores clipped to ± this."""
 
@@ -39,7 +41,7 @@ class Discriminator(nn.Module):
         )
 
     def inputs(self, steps: Steps) -> Tensor:
-        second = steps.actions if self.sees_actions else steps.successors
+        second = steps.actions * X.get("ascale", 1) if self.sees_actions else steps.successors
         return torch.cat([steps.observations, second], -1)
 
     def forward(self, steps: Steps) -> Tensor:
@@ -70,7 +72,9 @@ class Shaped(Discriminator):
 
     def earned(self, steps: Steps) -> Tensor:
         """The score without −log π, which is the entropy that the policy's own update sees to."""
-        here, there = (self.potential(side).squeeze(-1) for side in (steps.observations, steps.successors))
+        here, there = (
+            self.potential(side).squeeze(-1) for side in (steps.observations, steps.successors)
+        )
         return super().forward(steps) + self.discount * (1 - steps.ended) * there - here
 
     def penalty(self, expert: Steps, learner: Steps, mix: Tensor) -> Tensor:

@@ -42,7 +42,9 @@ def _inside(shown: Steps, rolled: Steps) -> tuple[Tensor, Tensor]:
     def nearest(observations: Tensor, own: Tensor) -> Tensor:
         return torch.cat(
             [
-                torch.cdist(part, shown.observations[chosen]).masked_fill_(whose[:, None] == owners[chosen], torch.inf).amin(1)
+                torch.cdist(part, shown.observations[chosen])
+                .masked_fill_(whose[:, None] == owners[chosen], torch.inf)
+                .amin(1)
                 for part, whose in zip(observations.split(CHUNK), own.split(CHUNK), strict=True)
             ]
         )

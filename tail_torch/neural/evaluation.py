@@ -59,7 +59,9 @@ class Arena(ExitStack):
             self._steppers.append(Stepper(self.enter_context(self._make_env())))
         return self._steppers[:count]
 
-    def play(self, agent: Agent, count: int, seed: int, purpose: str = "evaluation") -> list[Played]:
+    def play(
+        self, agent: Agent, count: int, seed: int, purpose: str = "evaluation"
+    ) -> list[Played]:
         """Every agent meets the same starts for one `seed` and `purpose`."""
         starts = generator(seed, purpose).integers(2**31, size=count).tolist()
         return list(play(self.steppers(min(count, agent.side_by_side)), agent.act, starts))
@@ -89,7 +91,9 @@ def record(make_env: MakeEnv, expert: Callable[[Any], Any], count: int, seed: in
         return arena.episodes(played, "the expert's episodes")
 
 
-def mean_return(make_env: MakeEnv, actor: Callable[[Any], Any], seed: int, episodes: int = EPISODES) -> float:
+def mean_return(
+    make_env: MakeEnv, actor: Callable[[Any], Any], seed: int, episodes: int = EPISODES
+) -> float:
     """The mean over fresh episodes of `actor`, a function as for `record`."""
     with Arena(make_env) as arena:
         return mean_total(arena.play(Agent.of_function(actor), episodes, seed))
@@ -133,7 +137,9 @@ class _Function:
         ) from failures[0]
 
     def _call(self, observation: Any, batched: bool) -> Any:
-        action = self._function(np.array([observation]))[0] if batched else self._function(observation)
+        action = (
+            self._function(np.array([observation]))[0] if batched else self._function(observation)
+        )
         if np.ndim(action) and self._actions.space.shape == ():
             (action,) = action
         return self._actions.element(self._actions.numbers(action))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tail_torch.envs.gym.stepping import Env
 from tail_torch.envs.gym.environment import imported
+from tail_torch.envs.gym.stepping import Env
 from tail_torch.errors import require
 from tail_torch.neural.evaluation import Agent
 from tail_torch.neural.policy import NetworkPolicy, load_policy
@@ -49,7 +49,9 @@ def learned(task: str) -> Expert:
 
     def act(observations: np.ndarray) -> np.ndarray:
         # Ant's contact forces come last, and its expert does without them.
-        return policy().act_on_batch(observations[:, : ANT_WITHOUT_FORCES if task == "Ant-v5" else None])
+        return policy().act_on_batch(
+            observations[:, : ANT_WITHOUT_FORCES if task == "Ant-v5" else None]
+        )
 
     return act
 
@@ -78,7 +80,9 @@ def named_expert(name: str, env: Env) -> Agent:
         return Agent.of_function(read_checkpoint(path, env.observation_space, env.action_space))
     if path.exists():
         policy = Policy.load(path)
-        return Agent(lambda running: [policy.act(own.observation, len(own.actions)) for own in running])
+        return Agent(
+            lambda running: [policy.act(own.observation, len(own.actions)) for own in running]
+        )
     require(":" in name, f"demos.expert={name}: no such file or folder, and no module:function")
     function = imported("demos.expert", name)
     require(callable(function), f"demos.expert={name} is not a function")

@@ -33,7 +33,9 @@ def migrated(state: Mapping[str, Any]) -> dict[str, Any]:
     first = next(iter(state["neural_policies"].values()))
     actions, choices = first["actions"], "count" in first["actions"]
     if choices:
-        space: gymnasium.Space[Any] = gymnasium.spaces.Discrete(actions["count"], start=actions["start"])
+        space: gymnasium.Space[Any] = gymnasium.spaces.Discrete(
+            actions["count"], start=actions["start"]
+        )
     else:
         space = gymnasium.spaces.Box(actions["low"], actions["high"], dtype=actions["low"].dtype)
     outputs = actions["count"] if choices else 2 * actions["low"].size
@@ -61,11 +63,19 @@ def policy_of_checkpoint(state: Mapping[str, Any], path: Path) -> dict[str, Any]
     settings_file = path.parent.with_name("settings.json")
     require(settings_file.is_file(), f"{path} needs its run's {settings_file} to name the task")
     settings = json.loads(settings_file.read_bytes())["settings"]
-    kwargs = {key.removeprefix("env.kwargs."): settings[key] for key in settings if key.startswith("env.kwargs.")}
+    kwargs = {
+        key.removeprefix("env.kwargs."): settings[key]
+        for key in settings
+        if key.startswith("env.kwargs.")
+    }
     # A file never names a module to import: a task of the user's must be registered already.
     with Gym(settings["env.id"].rpartition(":")[2], kwargs, horizon=1).make() as env:
         space: Any = env.action_space
-    actions = {"count": int(space.n), "start": int(space.start)} if hasattr(space, "n") else {"low": space.low, "high": space.high}
+    actions = (
+        {"count": int(space.n), "start": int(space.start)}
+        if hasattr(space, "n")
+        else {"low": space.low, "high": space.high}
+    )
     weights = state["parts"]["policy"]
     built_in = settings["policy._target_"] in ("tail_torch.models.networks.MLP", "torch.nn.Linear")
     saved = {

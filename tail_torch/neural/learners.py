@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,7 +27,7 @@ from tail_torch.neural.policy import NetworkPolicy
 from tail_torch.neural.replay import Replay
 from tail_torch.neural.rewards import NetworkReward, tabulated
 from tail_torch.neural.stacked import Stacked
-from tail_torch.neural.steps import Steps, join
+from tail_torch.neural.steps import Steps
 from tail_torch.neural.task import VectorTask
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
@@ -51,7 +50,9 @@ class NeuralLearner:
         _require_network("policy", self.policy)
         require_number("algo.jitter", self.jitter)
 
-    def learn(self, demos: Demonstrations, simulator: Any, streams: Streams, monitor: Monitor) -> Result:
+    def learn(
+        self, demos: Demonstrations, simulator: Any, streams: Streams, monitor: Monitor
+    ) -> Result:
         raise NotImplementedError
 
     def fit(
@@ -78,9 +79,13 @@ class NeuralLearner:
         self, demos: Demonstrations, scaling: Scaling, streams: Streams
     ) -> tuple[Stacked, Callable[[], NetworkPolicy]]:
         """The networks to train, and what takes a snapshot of them for the user."""
-        policy = Stacked(self.policy, demos.observed.width, demos.actions.width, streams.child("policy"))
+        policy = Stacked(
+            self.policy, demos.observed.width, demos.actions.width, streams.child("policy")
+        )
         scalings = [scaling.of_seed(run) for run in range(len(streams.seeds))]
-        return policy, lambda: NetworkPolicy(streams.seeds, demos.observed, demos.actions, scalings, policy.unstacked())
+        return policy, lambda: NetworkPolicy(
+            streams.seeds, demos.observed, demos.actions, scalings, policy.unstacked()
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,12 +101,19 @@ class NeuralBC(NeuralLearner):
         require_count("algo.iterations", self.iterations)
         require_number("algo.rate", self.rate)
 
-    def learn(self, demos: Demonstrations, simulator: None, streams: Streams, monitor: Monitor) -> Result:
-        require(demos.has_actions, "the demonstrations have no actions to clone: use algo=neural_tail algo.actions=false")
+    def learn(
+        self, demos: Demonstrations, simulator: None, streams: Streams, monitor: Monitor
+    ) -> Result:
+        require(
+            demos.has_actions,
+            "the demonstrations have no actions to clone: use algo=neural_tail algo.actions=false",
+        )
         scaling = Scaling.of(demos.steps.observations, demos.weights)
         policy, snapshot = self._new_policy(demos, scaling, streams)
         shown, cloning = scaling.steps(demos.steps), streams.child("cloning")
-        clone(policy, demos.actions, shown, self.iterations, self.rate, self.jitter, cloning, monitor)
+        clone(
+            policy, demos.actions, shown, self.iterations, self.rate, self.jitter, cloning, monitor
+        )
         return Result(snapshot(), self.iterations)
 
 
@@ -163,10 +175,15 @@ class NeuralAIL(NeuralLearner):
             elif field.type is bool:
                 require_choice(name, value, (True, False))
         for name in "discriminator", "form", *["loss"] * (self.loss is not None):
-            require(callable(getattr(self, name)), f"algo.{name} must be a function: give its _target_ with _partial_: true")
+            require(
+                callable(getattr(self, name)),
+                f"algo.{name} must be a function: give its _target_ with _partial_: true",
+            )
         require(self.discount < 1, f"algo.discount must be below 1, not {self.discount}")
 
-    def learn(self, demos: Demonstrations, simulator: Simulator[Steps], streams: Streams, monitor: Monitor) -> Result:
+    def learn(
+        self, demos: Demonstrations, simulator: Simulator[Steps], streams: Streams, monitor: Monitor
+    ) -> Result:
         require(
             demos.has_actions or not self.actions,
             "the demonstrations have no actions: name their column with demos.columns.action, or "
@@ -181,7 +198,16 @@ class NeuralAIL(NeuralLearner):
         policy, snapshot = self._new_policy(demos, scaling, streams)
         if self.actions:
             cloning = streams.child("cloning")
-            clone(policy, actions, shown, self.cloning_updates, CLONING_RATE, X.get("cjit", self.jitter), cloning, monitor)
+            clone(
+                policy,
+                actions,
+                shown,
+                self.cloning_updates,
+                CLONING_RATE,
+                X.get("cjit", self.jitter),
+                cloning,
+                monitor,
+            )
 
         def roll_out_clone(count: int) -> Steps:
             greedy = behaviour(policy, scaling, actions)
@@ -202,7 +228,9 @@ class NeuralAIL(NeuralLearner):
             files["model.npz"] = imagination.model.save
         return Result(learned, rounds, steps=simulator.spent, reward=reward, files=files)
 
-    def expert_side(self, demos: Steps, weights: Tensor, roll_out_clone: Callable[[int], Steps]) -> tuple[Steps, Tensor]:
+    def expert_side(
+        self, demos: Steps, weights: Tensor, roll_out_clone: Callable[[int], Steps]
+    ) -> tuple[Steps, Tensor]:
         """The steps that stand for the expert's occupancy, and their masses [B, R]."""
         return demos, weights
 
@@ -222,7 +250,9 @@ class NeuralTAIL(NeuralAIL):
         super().__post_init__()
         require_number("algo.rollout_share", self.rollout_share, most=0.4)
 
-    def expert_side(self, demos: Steps, weights: Tensor, roll_out_clone: Callable[[int], Steps]) -> tuple[Steps, Tensor]:
+    def expert_side(
+        self, demos: Steps, weights: Tensor, roll_out_clone: Callable[[int], Steps]
+    ) -> tuple[Steps, Tensor]:
         count = int(self.rollout_share * self.steps) * self.actions
         return replay_estimate(demos, weights, roll_out_clone(count)) if count else (demos, weights)
 

@@ -24,14 +24,24 @@ CRITIC_ROUNDS = 8
 
 
 def behaviour(
-    policy: Stacked, scaling: Scaling, actions: Actions, normal: torch.Tensor | None = None, spread: float = 0
+    policy: Stacked,
+    scaling: Scaling,
+    actions: Actions,
+    normal: torch.Tensor | None = None,
+    spread: float = 0,
 ) -> Behaviour:
     """The greedy actions of `policy`, or those drawn with `normal` numbers [B, steps, K]."""
 
     @torch.inference_mode()
     def act(observations: np.ndarray, index: int) -> np.ndarray:
-        output = policy(scaling(torch.from_numpy(observations)[:, None].to(scaling.shift.device)))[:, 0]
-        chosen = actions.greedy(output) if normal is None else actions.draw(output, normal[:, index], spread)
+        output = policy(scaling(torch.from_numpy(observations)[:, None].to(scaling.shift.device)))[
+            :, 0
+        ]
+        chosen = (
+            actions.greedy(output)
+            if normal is None
+            else actions.draw(output, normal[:, index], spread)
+        )
         return chosen.numpy(force=True)
 
     return Behaviour(act)
@@ -50,6 +60,7 @@ def play(
     for index in monitor.loop("rounds", rounds, simulator=simulator, **players.state()):
         players.prepare(index, progress=index / rounds)
         normal = players.noise.normal("exploration", ROUND, actions.width)
+        normal = normal * (players.spread[:, None, None] / 0.7) ** X.get("npow", 0)
         spread = settings.exploration * (1 - X.get("nfade", 0) * index / rounds)
         explore = behaviour(players.policy, scaling, actions, normal, spread)
         steps = simulator.rollout(explore, min(ROUND, settings.steps - simulator.spent))

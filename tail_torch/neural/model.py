@@ -1,24 +1,26 @@
 """A learned model of the task, as one more source of the critic's batches."""
 
-from pathlib import Path
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tail_torch.io.archive import save_state
 from tail_torch.models.networks import NetworkFactory
 from tail_torch.neural.replay import Lookahead
 from tail_torch.neural.stacked import Descent, Stacked
 from tail_torch.neural.steps import Steps
 from tail_torch.neural.weights import stored
-from tail_torch.io.archive import save_state
 from tail_torch.randomness import Streams
 
 if TYPE_CHECKING:
     from tail_torch.neural.players import Players
-import os, json
+import json
+import os
+
 X = json.loads(os.environ.get("XP", "{}"))
 
 HELD_OUT, SEVERAL = 40, 5
@@ -46,13 +48,17 @@ class Model(nn.Module):
 
     def forward(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         outputs = self.network(torch.cat([observations, actions], -1))
-        return observations.addcmul(outputs[..., :-1], self.unit), outputs[..., -1] - 4  # Endings are rare.
+        return observations.addcmul(outputs[..., :-1], self.unit), outputs[
+            ..., -1
+        ] - 4  # Endings are rare.
 
     def loss(self, steps: Steps) -> Tensor:
         successors, log_odds = self(steps.observations, steps.actions)
         errors = (successors - steps.successors) / self.unit
         change = functional.huber_loss(errors, torch.zeros_like(errors), reduction="none").mean(-1)
-        ending = functional.binary_cross_entropy_with_logits(log_odds, steps.ended, reduction="none")
+        ending = functional.binary_cross_entropy_with_logits(
+            log_odds, steps.ended, reduction="none"
+        )
         return (change * (1 - steps.ended) + ending).mean(-1)
 
     @torch.no_grad()
@@ -93,11 +99,17 @@ class Imagination:
     def improve(self, players: "Players") -> dict[str, Tensor]:
         replay, size = players.replay, players.settings.batch
         self.model.examine(replay.lookahead(replay.latest_rows(HELD_OUT), SEVERAL))
-        steps = replay.steps(players.mixed_rows("model's rows", self.updates, size, 1 / 32).flatten(1))
+        steps = replay.steps(
+            players.mixed_rows("model's rows", self.updates, size, 1 / 32).flatten(1)
+        )
         for start in range(0, self.updates * size, size):
             self.optimizer.descend(self.model.loss(steps.part(slice(start, start + size))))
         one, several = self.model.relative_errors()
-        return {"model_error": one, "model_error_over_5_steps": several, "model_trust": self.trust()}
+        return {
+            "model_error": one,
+            "model_error_over_5_steps": several,
+            "model_trust": self.trust(),
+        }
 
     def trust(self) -> Tensor:
         """[B] the weight of an imagined step beside a real one."""
@@ -119,7 +131,9 @@ class Imagination:
         spread = X.get("mnoise", 1.5) * settings.exploration
         for index in range(X.get("mstray", 1)):
             strayed, _ = self.model(observations, act(f"straying {index}", spread))
-            observations = strayed.where(noise.uniform(f"strays {index}", count, 1) < X.get("mp", 0.5), observations)
+            observations = strayed.where(
+                noise.uniform(f"strays {index}", count, 1) < X.get("mp", 0.5), observations
+            )
         steps = []
         for index in range(settings.lookahead):
             taken = act(f"imagined action {index}", spread if index == 0 else 0)

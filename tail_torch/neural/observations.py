@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from tail_torch.envs.gym.spaces import Flat, Space
@@ -31,7 +30,9 @@ class Observations:
 
     def valid(self, rows: np.ndarray) -> np.ndarray:
         """[N] for rows of numbers [N, W]. Amounts may leave their bounds, as in many tasks."""
-        codes, low, high = (part[..., self.flat.coded] for part in (rows, self.flat.low, self.flat.high))
+        codes, low, high = (
+            part[..., self.flat.coded] for part in (rows, self.flat.low, self.flat.high)
+        )
         return (abs(rows) <= LARGEST).all(-1) & (codes == codes.round().clip(low, high)).all(-1)
 
     def encode(self, rows: np.ndarray | Sequence[Sequence[float]]) -> np.ndarray:
@@ -72,7 +73,9 @@ class Scaling(NamedTuple):
         return ((observations - self.shift) / (2 * self.scale)).asinh_().mul_(2)
 
     def steps(self, steps: Steps) -> Steps:
-        return steps._replace(observations=self(steps.observations), successors=self(steps.successors))
+        return steps._replace(
+            observations=self(steps.observations), successors=self(steps.successors)
+        )
 
     def of_seed(self, run: int) -> "Scaling":
         """For observations [N, D] of one seed, on the CPU."""

@@ -3,7 +3,7 @@
 A round touches only tensors on the run's device, and no shape in it depends on the data.
 """
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -26,20 +26,33 @@ if TYPE_CHECKING:
 
 Figures = dict[str, Tensor]
 """A number for each seed, by its name in TensorBoard."""
-import os, json
+import json
+import os
+
 X = json.loads(os.environ.get("XP", "{}"))
 
 
 class Players:
     def __init__(
-        self, settings: "NeuralAIL", demos: Demonstrations, policy: Stacked, replay: Replay, imagination: Imagination | None, streams: Streams
+        self,
+        settings: "NeuralAIL",
+        demos: Demonstrations,
+        policy: Stacked,
+        replay: Replay,
+        imagination: Imagination | None,
+        streams: Streams,
     ):
         self.settings, self.policy, self.replay = settings, policy, replay
         self.imagination = imagination
         self.actions, self.noise = demos.actions, Noise(streams.child("noise"))
         width, rewards = demos.observed.width, streams.child("reward")
         self.critic = critic_for(
-            settings.critic, width, demos.actions, settings.critics, streams.child("critic"), settings.temperature
+            settings.critic,
+            width,
+            demos.actions,
+            settings.critics,
+            streams.child("critic"),
+            settings.temperature,
         )
         self.discriminator = settings.discriminator(
             Blueprint(
@@ -66,12 +79,20 @@ class Players:
             self._least = self._least.clamp_max(0)
         self._expert_ending_rate = demos.steps.ended.sum(1) / demos.weights.sum(1)
         # Each demonstrated step is evidence, so more of them hold the policy more firmly.
-        self._anchor = settings.anchor * (demos.steps.demonstrated.sum(1) / 50) ** X.get("apow", 0.5)
+        self._anchor = settings.anchor * (demos.steps.demonstrated.sum(1) / 50) ** X.get(
+            "apow", 0.5
+        )
+        shown = demos.steps.demonstrated[..., None] / demos.steps.demonstrated.sum(1)[:, None, None]
+        centred = demos.steps.actions - (demos.steps.actions * shown).sum(1, True)
+        self.spread = (centred.square() * shown).sum(1).mean(-1).sqrt().clamp_min(0.2)
+        self._anchor = self._anchor / self.spread ** X.get("spow", 2)
         self.progress = demos.weights.new_zeros(())
 
     def state(self) -> dict[str, Stateful]:
         """All that a checkpoint must hold."""
-        state = {name: getattr(self, name) for name in ("discriminator", "policy", "critic", "replay")}
+        state = {
+            name: getattr(self, name) for name in ("discriminator", "policy", "critic", "replay")
+        }
         if self.imagination is not None:
             state["model"] = self.imagination.model
         return state | {f"{name}_optimizer": adam for name, adam in self.optimizers.items()}
@@ -108,8 +129,13 @@ class Players:
         count = settings.reward_updates * size
         experts = replay.steps(replay.expert_rows(noise.uniform("expert's side", count)))
         if X.get("ejit"):
-            experts = experts._replace(observations=experts.observations + X["ejit"] * noise.normal("ej", *experts.observations.shape[1:]))
-        learners = replay.steps(replay.own_rows(noise.uniform("learner's side", count), X.get("drec", 1)))
+            experts = experts._replace(
+                observations=experts.observations
+                + X["ejit"] * noise.normal("ej", *experts.observations.shape[1:])
+            )
+        learners = replay.steps(
+            replay.own_rows(noise.uniform("learner's side", count), X.get("drec", 1))
+        )
         mixes = noise.uniform("mix", count, 1)
         for start in range(0, count, size):
             batch = slice(start, start + size)
@@ -134,29 +160,52 @@ class Players:
             first = ahead.steps.part(0, axis=2)
             observations, actions = (field.unflatten(1, shape) for field in first[:2])
             shown = self.replay.steps(
-                self.replay.demonstrated_rows(self.noise.uniform("cloned", (settings.updates + 1) * 16))
+                self.replay.demonstrated_rows(
+                    self.noise.uniform("cloned", (settings.updates + 1) * 16)
+                )
             )
             jitter = self.noise.normal("jitter", *shown.observations.shape[1:])
             jittered = shown.observations.add(jitter, alpha=settings.jitter).split(32, 1)
             wanted = shown.actions.split(32, 1)
         for update in range(settings.updates):
             values = self.critic(observations[:, update], actions[:, update])
-            errors = functional.huber_loss(values, targets[:, update, None].expand_as(values), reduction="none", delta=X.get("delta", 1.0))
+            errors = functional.huber_loss(
+                values,
+                targets[:, update, None].expand_as(values),
+                reduction="none",
+                delta=X.get("delta", 1.0),
+            )
             loss = (errors.mean(1) * weights[:, update]).mean(1)
             if settings.optimism:
                 output = self.policy(observations[:, update]).detach()
-                loss = loss - settings.optimism * self.critic.value(observations[:, update], output).mean((1, 2))
+                loss = loss - settings.optimism * self.critic.value(
+                    observations[:, update], output
+                ).mean((1, 2))
             error = self.optimizers["critic"].descend(loss)
             if moves and update % 2 == 0:
-                loss = self._policy_loss(observations[:, update], weights[:, update], jittered[update // 2], wanted[update // 2])
+                loss = self._policy_loss(
+                    observations[:, update],
+                    weights[:, update],
+                    jittered[update // 2],
+                    wanted[update // 2],
+                )
                 self.optimizers["policy"].descend(loss)
-        return {"critic_loss": error, "absorbing_reward": absorbing, "q": values.detach().mean((1, 2))}
+        return {
+            "critic_loss": error,
+            "absorbing_reward": absorbing,
+            "q": values.detach().mean((1, 2)),
+        }
 
     def _lookahead(self) -> Lookahead:
         """The runs of all the round's batches, one batch after another."""
         settings, imagination = self.settings, self.imagination
-        updates, imagined = settings.updates, round(imagination.share * settings.batch) if imagination else 0
-        rows = self.mixed_rows("critic's rows", updates, settings.batch - imagined, settings.expert_share)
+        updates, imagined = (
+            settings.updates,
+            round(imagination.share * settings.batch) if imagination else 0,
+        )
+        rows = self.mixed_rows(
+            "critic's rows", updates, settings.batch - imagined, settings.expert_share
+        )
         real = self.replay.lookahead(rows.flatten(1), settings.lookahead)
         if not (imagination and imagined):
             return real
@@ -165,7 +214,10 @@ class Players:
             return torch.cat([part.unflatten(1, (updates, -1)) for part in parts], 2).flatten(1, 2)
 
         dreamt = imagination.lookahead(self, updates, imagined)
-        return Lookahead(Steps(*map(side_by_side, real.steps, dreamt.steps)), *map(side_by_side, real[1:], dreamt[1:]))
+        return Lookahead(
+            Steps(*map(side_by_side, real.steps, dreamt.steps)),
+            *map(side_by_side, real[1:], dreamt[1:]),
+        )
 
     def _absorbing_reward(self) -> Tensor:
         reward = self.reward(absorbing_score(self._expert_ending_rate, self.replay.ending_rate()))
@@ -175,7 +227,9 @@ class Players:
         successors, discount = last_successors(ahead), self.settings.discount
         if X.get("tnoise"):
             o = self.policy(successors)
-            onward = self.critic(successors, self.actions.draw(o, self.noise.normal("t", *o.shape[1:]), X["tnoise"]))
+            onward = self.critic(
+                successors, self.actions.draw(o, self.noise.normal("t", *o.shape[1:]), X["tnoise"])
+            )
         else:
             onward = self.critic.value(successors, self.policy(successors))
         onward = onward.mean(1) if X.get("mean") else onward.amin(1)
@@ -184,16 +238,24 @@ class Players:
         rewards = self.reward(self.discriminator.earned(ahead.steps))
         return backup(ahead, rewards, onward, absorbing / (1 - discount), discount)
 
-    def _policy_loss(self, observations: Tensor, weights: Tensor, shown: Tensor, wanted: Tensor) -> Tensor:
+    def _policy_loss(
+        self, observations: Tensor, weights: Tensor, shown: Tensor, wanted: Tensor
+    ) -> Tensor:
         """−V at `observations`, plus the anchor's cloning loss at the demonstrated ones."""
-        own, cloned = self.policy(torch.cat([observations, shown], 1)).split([observations.shape[1], shown.shape[1]], 1)
+        own, cloned = self.policy(torch.cat([observations, shown], 1)).split(
+            [observations.shape[1], shown.shape[1]], 1
+        )
         loss = -(self.critic.value(observations, own).mean(1) * weights).mean(1)
         if X.get("pre"):
             loss = loss + X["pre"] * own.square().mean((1, 2))
         if not self.settings.actions:
             return loss
-        return loss + self._anchor * (1 - X.get("fade", 0) * self.progress) * self.actions.cloning_loss(cloned, wanted)
+        return loss + self._anchor * (
+            1 - X.get("fade", 0) * self.progress
+        ) * self.actions.cloning_loss(cloned, wanted)
 
     @torch.no_grad()
     def _log_policy(self, steps: Steps) -> Tensor:
-        return self.actions.log_density(self.policy(steps.observations), steps.actions, self.settings.exploration)
+        return self.actions.log_density(
+            self.policy(steps.observations), steps.actions, self.settings.exploration
+        )

@@ -40,7 +40,11 @@ class NetworkPolicy(Policy):
         return self.networks[0]
 
     def act(
-        self, state: Any, step: int | None = None, stream: np.random.Generator | None = None, run: int = 0
+        self,
+        state: Any,
+        step: int | None = None,
+        stream: np.random.Generator | None = None,
+        run: int = 0,
     ) -> Any:
         """The greedy action for one observation, as the environment takes it.
 
@@ -53,7 +57,9 @@ class NetworkPolicy(Policy):
         """The first seed's greedy actions [N, ...] for observations [N, ...]."""
         return np.array(self.act_on_rows([self.observed.flat.numbers(one) for one in observations]))
 
-    def act_on_rows(self, rows: Any, stream: np.random.Generator | None = None, run: int = 0) -> list[Any]:
+    def act_on_rows(
+        self, rows: Any, stream: np.random.Generator | None = None, run: int = 0
+    ) -> list[Any]:
         """An action for each observation, given as its row of numbers."""
         _, output = self._output(rows, run)
         if stream is not None:
@@ -82,7 +88,9 @@ class NetworkPolicy(Policy):
     def of_seed(self, seed: int) -> "NetworkPolicy":
         require(seed in self.seeds, f"the policy has the seeds {list(self.seeds)}, not {seed}")
         run = list(self.seeds).index(seed)
-        return replace(self, seeds=[seed], scalings=[self.scalings[run]], networks=[self.networks[run]])
+        return replace(
+            self, seeds=[seed], scalings=[self.scalings[run]], networks=[self.networks[run]]
+        )
 
     @torch.no_grad()
     def _output(self, rows: Any, run: int) -> tuple[Tensor, Tensor]:
@@ -108,7 +116,9 @@ class NetworkPolicy(Policy):
         return stored(network, self.observed.width)
 
     @classmethod
-    def restore(cls, state: Mapping[str, Any], path: Path, network: NetworkFactory | None) -> "NetworkPolicy":
+    def restore(
+        cls, state: Mapping[str, Any], path: Path, network: NetworkFactory | None
+    ) -> "NetworkPolicy":
         try:
             state = state if "observations" in state else format_1.migrated(state)
             observed = Observations(described(state["observations"]))
@@ -125,7 +135,9 @@ class NetworkPolicy(Policy):
         return cls(list(saved), observed, actions, scalings, networks)
 
 
-def load_policy(path: Path | str, network: NetworkFactory | None = None, seed: int | None = None) -> NetworkPolicy:
+def load_policy(
+    path: Path | str, network: NetworkFactory | None = None, seed: int | None = None
+) -> NetworkPolicy:
     """`Policy.load` for a network, or for only that of `seed`."""
     policy = Policy.load(path, network)
     if not isinstance(policy, NetworkPolicy):

@@ -56,7 +56,9 @@ class NetworkReward:
         width = self.policy.observed.width
         inputs = width + (self.policy.actions.width if self.sees_actions else width)
         networks = [stored(network, inputs) for network in self.networks]
-        save_state(path, {"networks": networks, "rewards": self.rewards, "sees_actions": self.sees_actions})
+        save_state(
+            path, {"networks": networks, "rewards": self.rewards, "sees_actions": self.sees_actions}
+        )
 
 
 def load_reward(
@@ -67,4 +69,6 @@ def load_reward(
     state = load_state(path)
     require("networks" in state, f"{path} holds no reward network")
     networks = [rebuilt(saved, network, path) for saved in state["networks"]]
-    return NetworkReward(load_policy(folder, policy), networks, state["rewards"], state["sees_actions"])
+    return NetworkReward(
+        load_policy(folder, policy), networks, state["rewards"], state["sees_actions"]
+    )

@@ -24,11 +24,16 @@ ACTIVATIONS = "ELU", "GELU", "LeakyReLU", "Mish", "ReLU", "SELU", "SiLU", "Tanh"
 LAYERS = {  # By a weight that only this kind has: its layers' prefixes in order, and its activation.
     "actor.latent_pi.0.weight": (("actor.latent_pi.", "actor.mu."), "ReLU"),  # SAC and TQC
     "actor.mu.0.weight": (("actor.mu.",), "ReLU"),  # TD3 and DDPG
-    "action_net.weight": (("mlp_extractor.shared_net.", "mlp_extractor.policy_net.", "action_net."), "Tanh"),
+    "action_net.weight": (
+        ("mlp_extractor.shared_net.", "mlp_extractor.policy_net.", "action_net."),
+        "Tanh",
+    ),
 }
 
 
-def read_checkpoint(path: Path, observation_space: Space, action_space: Space) -> Callable[[Any], Any]:
+def read_checkpoint(
+    path: Path, observation_space: Space, action_space: Space
+) -> Callable[[Any], Any]:
     """The deterministic policy of SAC, TD3, TQC or PPO, as a function of one observation."""
     weights, data = _read(path)
     kind = next((name for name in LAYERS if name in weights), None)
@@ -53,7 +58,11 @@ def read_checkpoint(path: Path, observation_space: Space, action_space: Space) -
         if name.startswith(prefix) and name.endswith("weight")
     ]
     # With state-dependent exploration, SAC clips its mean.
-    clip = float(options.get("clip_mean", 2)) if len(prefixes) == 2 and "actor.mu.0.weight" in weights else np.inf
+    clip = (
+        float(options.get("clip_mean", 2))
+        if len(prefixes) == 2 and "actor.mu.0.weight" in weights
+        else np.inf
+    )
 
     actions, inputs = Flat(action_space), spaces.flatdim(observation_space)
     sizes = layers[0][0].shape[1], layers[-1][0].shape[0]
@@ -64,11 +73,15 @@ def read_checkpoint(path: Path, observation_space: Space, action_space: Space) -
     )
 
     def act(observation: Any) -> Any:
-        hidden = torch.from_numpy(np.array(spaces.flatten(observation_space, observation), np.float32))
+        hidden = torch.from_numpy(
+            np.array(spaces.flatten(observation_space, observation), np.float32)
+        )
         for layer in layers[:-1]:
             hidden = activate(nn.functional.linear(hidden, *layer))
         output = nn.functional.linear(hidden, *layers[-1]).clamp(-clip, clip).numpy()
-        return actions.element(_action(output, actions, squashed=not on_policy or options.get("squash_output")))
+        return actions.element(
+            _action(output, actions, squashed=not on_policy or options.get("squash_output"))
+        )
 
     return act
 
@@ -78,7 +91,9 @@ def _action(output: np.ndarray, actions: Flat, squashed: object) -> np.ndarray:
     if isinstance(actions.space, spaces.MultiBinary):
         return output > 0
     if actions.coded.all():
-        return low + [part.argmax() for part in np.split(output, (high - low + 1).cumsum()[:-1].astype(int))]
+        return low + [
+            part.argmax() for part in np.split(output, (high - low + 1).cumsum()[:-1].astype(int))
+        ]
     return (low + (np.tanh(output) + 1) / 2 * (high - low) if squashed else output).clip(low, high)
 
 
@@ -90,7 +105,9 @@ def _read(path: Path) -> tuple[Mapping[str, Tensor], Mapping[str, Any]]:
             content = io.BytesIO(archive.read("policy.pth"))
             return torch.load(content, "cpu", weights_only=True), json.loads(archive.read("data"))
     except pickle.UnpicklingError as error:
-        raise InputError(f"{path}: policy.pth holds more than weights, so it is not loaded") from error
+        raise InputError(
+            f"{path}: policy.pth holds more than weights, so it is not loaded"
+        ) from error
     except (KeyError, RuntimeError, json.JSONDecodeError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is no Stable-Baselines3 checkpoint: {error}") from error
 
@@ -100,4 +117,6 @@ def _normalises(path: Path, data: Mapping[str, Any], on_policy: bool) -> bool:
     original = data.get("_last_original_obs")
     if on_policy and original is not None:
         return original != data.get("_last_obs")
-    return any(path.parent.glob("*/vecnormalize.pkl")) or path.with_name("vecnormalize.pkl").exists()
+    return (
+        any(path.parent.glob("*/vecnormalize.pkl")) or path.with_name("vecnormalize.pkl").exists()
+    )

@@ -98,7 +98,9 @@ class Descent(Adam):
     def anneal(self, progress: float) -> None:
         """The step size falls to 0 over the second half."""
         group = self.param_groups[0]
-        group["lr"] = group["lr"].to(self._trained[0]).fill_(self._rate * min(1, 2 * (1 - progress)))
+        group["lr"] = (
+            group["lr"].to(self._trained[0]).fill_(self._rate * min(1, 2 * (1 - progress)))
+        )
 
     def descend(self, loss: Tensor) -> Tensor:
         """One step on `loss` [B], for this module alone. Returns the loss, without its graph."""

@@ -64,7 +64,9 @@ class VectorTask(Task):
         require_memory(count * limit * (step + len(self.seeds) * step / 8), f"demos.count={count}")
         with Arena(self.make_env) as arena:
             play = partial(self._expert_plays, arena, count, noise, "demonstrations")
-            return Recordings([arena.episodes(play(seed), "the expert's episodes") for seed in self.seeds])
+            return Recordings(
+                [arena.episodes(play(seed), "the expert's episodes") for seed in self.seeds]
+            )
 
     def encode(self, episodes: Episodes, check_dynamics: bool = True) -> Recordings:
         observed, actions, limit = self._spaces
@@ -89,7 +91,12 @@ class VectorTask(Task):
         )
 
     def lesson(
-        self, demos: Recordings, learner: Learner, monitor: Monitor, groups: ArrayLike | None, noise: float
+        self,
+        demos: Recordings,
+        learner: Learner,
+        monitor: Monitor,
+        groups: ArrayLike | None,
+        noise: float,
     ) -> Lesson:
         self.admit(learner)
         require(groups is None, "abstraction applies only to the tabular algorithms")
@@ -105,10 +112,16 @@ class VectorTask(Task):
         def review(result: Result) -> Fit:
             training.close()
             scores, visited = judge._scores(result.policy, noise)
-            scores |= {"steps": torch.tensor(0).expand(len(self.seeds))} | result.scores(len(self.seeds))
-            scores["episodes"] = torch.tensor(collector.episodes if plays else [0] * len(self.seeds))
+            scores |= {"steps": torch.tensor(0).expand(len(self.seeds))} | result.scores(
+                len(self.seeds)
+            )
+            scores["episodes"] = torch.tensor(
+                collector.episodes if plays else [0] * len(self.seeds)
+            )
             scores["demonstrations"] = torch.tensor(list(map(len, demos.episodes)))
-            scores["demonstrated_steps"] = torch.tensor([own.lengths.sum() for own in demos.episodes])
+            scores["demonstrated_steps"] = torch.tensor(
+                [own.lengths.sum() for own in demos.episodes]
+            )
             scores["transitions"] = shown.steps.demonstrated.sum(1).long()
             files = {
                 "curve.csv": curve.finish(result.steps or 0, scores),
@@ -116,7 +129,14 @@ class VectorTask(Task):
             }
             if result.reward is not None:
                 files["reward.npz"] = result.reward.save
-            return Fit(result.policy, rows(self.seeds, scores), [], result.reward, visited, files | dict(result.files))
+            return Fit(
+                result.policy,
+                rows(self.seeds, scores),
+                [],
+                result.reward,
+                visited,
+                files | dict(result.files),
+            )
 
         simulator = Simulator(collector, self.streams("simulator")) if plays else None
         return Lesson(shown, simulator, curve, review)
@@ -126,7 +146,8 @@ class VectorTask(Task):
         if not isinstance(policy, NetworkPolicy):
             raise InputError(f"the policy is no network, and {self.name} is not tabular")
         require(
-            policy.observed.width == observed.width and policy.actions.flat.space == actions.flat.space,
+            policy.observed.width == observed.width
+            and policy.actions.flat.space == actions.flat.space,
             f"the policy was learned with other observations or actions than those of {self.name}",
         )
         return self._scores(policy, noise)[0]
@@ -143,10 +164,16 @@ class VectorTask(Task):
                 chance = Agent.random(self._spaces[1], generator(seed, "random"))
                 floors.append(mean_total(arena.play(chance, self.episodes, seed)))
                 if self.expert:
-                    ceilings.append(mean_total(self._expert_plays(arena, self.episodes, noise, "evaluation", seed)))
+                    ceilings.append(
+                        mean_total(
+                            self._expert_plays(arena, self.episodes, noise, "evaluation", seed)
+                        )
+                    )
                 else:
                     ceilings.append(float(np.mean(self.expert_returns)) if known else np.nan)  # type: ignore[arg-type]
-        estimates, floor, ceiling = (torch.from_numpy(np.array(own)) for own in (values, floors, ceilings))
+        estimates, floor, ceiling = (
+            torch.from_numpy(np.array(own)) for own in (values, floors, ceilings)
+        )
         value = estimates[:, 0]
         return {
             "value": value,
@@ -154,25 +181,36 @@ class VectorTask(Task):
             "random_value": floor,
             "expert_value": ceiling,
             "value_gap": ceiling - value,
-            "normalised_value": ((value - floor) / (ceiling - floor)).where(ceiling > floor, np.nan),
+            "normalised_value": ((value - floor) / (ceiling - floor)).where(
+                ceiling > floor, np.nan
+            ),
         }, visited
 
     def _quick_values(self, policy: NetworkPolicy) -> list[float]:
         count = max(round(CURVE_SHARE * self.episodes), 1)
         with Arena(self.make_env) as arena:
-            return [mean_total(arena.play(_greedy(policy, seed), count, seed, "curve")) for seed in self.seeds]
+            return [
+                mean_total(arena.play(_greedy(policy, seed), count, seed, "curve"))
+                for seed in self.seeds
+            ]
 
-    def _expert_plays(self, arena: Arena, count: int, noise: float, purpose: str, seed: int) -> list[Played]:
+    def _expert_plays(
+        self, arena: Arena, count: int, noise: float, purpose: str, seed: int
+    ) -> list[Played]:
         require_number("demos.noise", noise, 0, 1)
         assert self.expert is not None
-        noisy = self.expert.with_noise(noise, self._spaces[1], generator(seed, f"noise in {purpose}"))
+        noisy = self.expert.with_noise(
+            noise, self._spaces[1], generator(seed, f"noise in {purpose}")
+        )
         return arena.play(noisy, count, seed, purpose)
 
 
 def _greedy(policy: NetworkPolicy, seed: int) -> Agent:
     """The policy of `seed`; for a seed that was not trained, the first."""
     run = list(policy.seeds).index(seed) if seed in policy.seeds else 0
-    return Agent(lambda running: policy.act_on_rows([own.observations[-1] for own in running], run=run))
+    return Agent(
+        lambda running: policy.act_on_rows([own.observations[-1] for own in running], run=run)
+    )
 
 
 def _save_visits(seeds: Sequence[int], visited: Sequence[Episodes], path: Path) -> None:
@@ -180,4 +218,6 @@ def _save_visits(seeds: Sequence[int], visited: Sequence[Episodes], path: Path) 
         name: np.concatenate([getattr(episodes, name) for episodes in visited], dtype=np.float32)
         for name in ("states", "actions")
     }
-    save_arrays(path, arrays | {"seeds": seeds, "lengths": [episodes.lengths for episodes in visited]})
+    save_arrays(
+        path, arrays | {"seeds": seeds, "lengths": [episodes.lengths for episodes in visited]}
+    )

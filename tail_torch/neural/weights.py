@@ -19,7 +19,8 @@ def stored(network: nn.Module, inputs: int) -> dict[str, Any]:
     names = [
         type(layer).__name__
         for layer in layers
-        if type(layer) in PLAIN_LAYERS.values() or (type(layer) is nn.Linear and layer.bias is not None)
+        if type(layer) in PLAIN_LAYERS.values()
+        or (type(layer) is nn.Linear and layer.bias is not None)
     ]
     return {
         "sizes": [inputs, network(torch.zeros(1, inputs, device="cpu")).shape[-1]],
@@ -42,7 +43,10 @@ def rebuilt(saved: Mapping[str, Any], factory: NetworkFactory | None, path: Path
             arrays = list(weights.values())
             shapes = (weight.shape[::-1] for weight in arrays[::2])
             network = nn.Sequential(
-                *(nn.Linear(*next(shapes)) if name == "Linear" else PLAIN_LAYERS[name]() for name in saved["layers"])
+                *(
+                    nn.Linear(*next(shapes)) if name == "Linear" else PLAIN_LAYERS[name]()
+                    for name in saved["layers"]
+                )
             )
             weights = dict(zip(network.state_dict(), arrays, strict=True))
     try:

@@ -36,10 +36,13 @@ class Inputs:
         """The task, the demonstrations, and each state's group or None."""
         settings, tabular = self.demos, getattr(learner, "needs_table", True)
         require(
-            not tabular or (settings.length is None and settings.stride == 1 and not settings.expert),
+            not tabular
+            or (settings.length is None and settings.stride == 1 and not settings.expert),
             "demos.length, demos.stride and demos.expert apply only to the neural algorithms",
         )
-        require(tabular or not self.abstraction, "abstraction applies only to the tabular algorithms")
+        require(
+            tabular or not self.abstraction, "abstraction applies only to the tabular algorithms"
+        )
         task, demos = self._log_alone(learner) if self._has_no_task() else self._in_task(learner)
         if settings.path is not None and settings.sample:
             demos = self._sample(task, demos)
@@ -89,7 +92,9 @@ class Inputs:
     def _log_alone(self, learner: Learner) -> tuple[Any, Any]:
         if self.demos.path is None:
             raise InputError("env=file needs env.path, or demos.path for a log alone")
-        require(getattr(learner, "needs_table", True), "the neural algorithms need a task: set env=gym")
+        require(
+            getattr(learner, "needs_table", True), "the neural algorithms need a task: set env=gym"
+        )
         sizes = {name: getattr(self.environment, name) for name in ("states", "actions", "horizon")}
         if self.abstraction and self.environment.states is None:
             from tail_torch.io.groups import mapped_states
@@ -100,6 +105,10 @@ class Inputs:
 
     def _sample(self, task: Task, demos: Any) -> Any:
         count, held = self.demos.count, len(demos)
-        require(count <= held, f"demos.count is {count:,}, but {self.demos.path} has {held:,} episodes")
+        require(
+            count <= held, f"demos.count is {count:,}, but {self.demos.path} has {held:,} episodes"
+        )
         streams = task.streams("demonstrations")
-        return demos.select(streams.draw(lambda stream: np.sort(stream.choice(held, count, replace=False))))
+        return demos.select(
+            streams.draw(lambda stream: np.sort(stream.choice(held, count, replace=False)))
+        )

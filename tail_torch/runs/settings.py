@@ -35,7 +35,9 @@ class DemoSettings:
         require_count("demos.count", self.count, most=MAX_DEMONSTRATIONS)
         is_path = isinstance(self.path, Path | str | None)
         require(is_path, f"demos.path must be a path, not {self.path!r}")
-        require(isinstance(self.expert, str | None), f"demos.expert must be a name, not {self.expert!r}")
+        require(
+            isinstance(self.expert, str | None), f"demos.expert must be a name, not {self.expert!r}"
+        )
         require(not (self.expert and self.path), "demos.expert and demos.path exclude each other")
         require_choice("demos.sample", self.sample, (True, False))
         require_choice("demos.save", self.save, (True, False))

@@ -58,7 +58,9 @@ class Gym:
             try:
                 env = wrap(env)
             except (AssertionError, TypeError, ValueError) as error:
-                raise InputError(f"env.wrappers: {wrapper} cannot wrap {self.id}: {error}") from error
+                raise InputError(
+                    f"env.wrappers: {wrapper} cannot wrap {self.id}: {error}"
+                ) from error
             require(isinstance(env, gymnasium.Env), f"env.wrappers: {wrapper} gives no environment")
         return env
 
