@@ -4,6 +4,7 @@ A simulator must play the real task, and a monitor must score policies in it. Th
 handle that can call them, and has no attribute, closure or other reference that leads to them.
 """
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
@@ -30,5 +31,18 @@ class _Handle:
         return partial(_call, self, method)
 
 
+class _Items(_Handle):
+    def __iter__(self) -> "_Items":
+        return self
+
+    def __next__(self) -> Any:
+        return next(_contents[self])
+
+
 def _call(handle: _Handle, method: str, /, *arguments: Any, **keywords: Any) -> Any:
-    return getattr(_contents[handle], method)(*arguments, **keywords)
+    result = getattr(_contents[handle], method)(*arguments, **keywords)
+    if not isinstance(result, Iterator):
+        return result
+    items = _Items(frozenset())  # A generator's frame leads back to what made it.
+    _contents[items] = result
+    return items

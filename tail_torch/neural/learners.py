@@ -41,7 +41,7 @@ CLONING_RATE = 3e-3
 class NeuralLearner:
     policy: NetworkFactory = MLP
     jitter: float = 0.1
-    """The spread of the noise on demonstrated observations that are cloned, in their own spreads."""
+    """The noise on demonstrated observations that are cloned, in units of their spread."""
 
     needs_table: ClassVar = False
     transitions: ClassVar = "simulator"

@@ -111,7 +111,7 @@ class Players:
         return figures | self.improve_policy(moves)
 
     def mixed_rows(self, name: str, batches: int, size: int, expert_share: float) -> Tensor:
-        """[B, batches, size] rows of the replay, with a share of demonstrated steps in each batch."""
+        """[B, batches, size] rows of the replay, a share of each batch demonstrated."""
         shown = round(expert_share * size) * self.settings.actions
         first, rest = self.noise.uniform(name, batches, size).split([shown, size - shown], -1)
         demonstrated = self.replay.demonstrated_rows(first.flatten(1)).view_as(first)

@@ -21,7 +21,7 @@ from tail_torch.envs.gym.spaces import Flat, Space
 from tail_torch.errors import InputError, require, require_memory
 
 ACTIVATIONS = "ELU", "GELU", "LeakyReLU", "Mish", "ReLU", "SELU", "SiLU", "Tanh"
-LAYERS = {  # By a weight that only this kind has: its layers' prefixes in order, and its activation.
+LAYERS = {  # By a weight that only this kind has: its layers' prefixes, and its activation.
     "actor.latent_pi.0.weight": (("actor.latent_pi.", "actor.mu."), "ReLU"),  # SAC and TQC
     "actor.mu.0.weight": (("actor.mu.",), "ReLU"),  # TD3 and DDPG
     "action_net.weight": (

@@ -87,7 +87,8 @@ class VectorTask(Task):
     def admit(self, learner: Learner) -> None:
         require(
             not getattr(learner, "needs_table", True),
-            f"{self.name} is not tabular: {self.why_no_table}. Use algo=neural_tail, or another neural algorithm",
+            f"{self.name} is not tabular: {self.why_no_table}. "
+            "Use algo=neural_tail, or another neural algorithm",
         )
 
     def lesson(
