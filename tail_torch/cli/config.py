@@ -1,7 +1,7 @@
 """From a composed config to the parts that it names, checked."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import hydra
@@ -16,13 +16,23 @@ from tail_torch.runs.inputs import Inputs
 
 PARTS = "algo", "env", "solver", "reward", "policy"
 KEYS = {*PARTS, "demos", "abstraction", "export", "seed", "seeds", "device", "dtype", "threads"}
-KEYS |= {"checkpoint_seconds"}
+KEYS |= {"checkpoint_seconds", "evaluation"}
 SIZES = "states", "actions", "horizon"
+
+
+def typed_keys(overrides: list[str]) -> set[str]:
+    return {override.lstrip("+").partition("=")[0] for override in overrides}
+
+
+def takes_sample(config: DictConfig, overrides: list[str]) -> bool:
+    """A count that is typed beside a file takes that many of its episodes."""
+    typed = typed_keys(overrides)
+    return config.demos.path is not None and "demos.count" in typed and "demos.sample" not in typed
 
 
 def log_alone(config: DictConfig, overrides: list[str]) -> dict[str, Any] | None:
     """The `env` of a log that comes without one: it is never read as the default environment's."""
-    typed = {override.lstrip("+").partition("=")[0] for override in overrides}
+    typed = typed_keys(overrides)
     sizes = {size: config.env[size] for size in SIZES if f"env.{size}" in typed}
     names_env = sum(key.partition(".")[0] == "env" for key in typed) > len(sizes)
     if config.demos.path is None or names_env or not config.env._target_.endswith(".ResetCliff"):
@@ -46,25 +56,31 @@ def build_experiment(
             f"algo={choices['algo']} cannot use {model}={choices[model]}"
             + (" without solver=gradient" if solver else ""),
         )
-    require_choice("dtype", config.dtype, ("float64", "float32"))
     require_choice("export", config.export, (True, False))
     require_count("threads", config.threads)
     if config.checkpoint_seconds is not None:
         require_number("checkpoint_seconds", config.checkpoint_seconds)
     torch.set_num_threads(config.threads)
-    demos = instantiate("demos", config.demos)
+    inputs = build_inputs(config)
     if solver is not None:  # On its own first, so that an error names the right key.
         instantiate("solver", solver)
     learner = instantiate("algo", config.algo)
-    inputs = Inputs(
+    return Experiment(learner, inputs, config.export, config.checkpoint_seconds, arrays)
+
+
+def build_inputs(config: DictConfig, seeds: Sequence[int] | None = None) -> Inputs:
+    """For `seeds`, or else for those that `config` names."""
+    require_choice("dtype", config.dtype, ("float64", "float32"))
+    demos = instantiate("demos", config.demos)  # First, since an environment may copy its count.
+    return Inputs(
         instantiate("env", config.env),
         demos,
-        seeds_of(config),
+        seeds or _seeds(config),
         _device(config.device),
         getattr(torch, config.dtype),
         config.abstraction and str(config.abstraction),
+        instantiate("evaluation", config.evaluation),
     )
-    return Experiment(learner, inputs, config.export, config.checkpoint_seconds, arrays)
 
 
 def instantiate(key: str, node: DictConfig) -> Any:
@@ -77,7 +93,7 @@ def instantiate(key: str, node: DictConfig) -> Any:
         raise InputError(f"{key}{'.' if names_setting else ': '}{message}") from None
 
 
-def seeds_of(config: DictConfig) -> list[int]:
+def _seeds(config: DictConfig) -> list[int]:
     require_count("seed", config.seed, least=0)
     require_count("seeds", config.seeds, most=MAX_SEEDS)
     return list(range(config.seed, config.seed + config.seeds))

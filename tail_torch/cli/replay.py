@@ -6,10 +6,11 @@ from pathlib import Path
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 
+from tail_torch.cli.config import flat_items
 from tail_torch.errors import InputError, require
 from tail_torch.runs.folder import read_json
 
-TASK_OVERRIDE = re.compile(r"[+~]*((env|demos)(\.[^=@]+)?|seeds?)(=|$)")
+TASK_OVERRIDE = re.compile(r"[+~]*((env|demos|evaluation)(\.[^=@]+)?|seeds?)(=|$)")
 
 
 def task_overrides(result: Path, typed: list[str]) -> list[str]:
@@ -45,6 +46,7 @@ def _hazard(override: Override) -> str | None:
         return "an interpolation"
     if not re.fullmatch(r"[\w-]+", str(values.get("env"))):
         return "anything but the name of an env"  # A path could lead to the file's own YAML.
-    if ":" in str(values.get("env.id")):
-        return "a module to import"
+    for key, value in flat_items(values):
+        if (key in ("env.id", "demos.expert") and ":" in str(value)) or "wrappers" in key:
+            return "a module to import"
     return None

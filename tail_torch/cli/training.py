@@ -12,7 +12,7 @@ from hydra.errors import CompactHydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from tail_torch.cli.config import PARTS, build_experiment, flat_items, log_alone
+from tail_torch.cli.config import PARTS, build_experiment, flat_items, log_alone, takes_sample
 from tail_torch.cli.process import tune_process
 from tail_torch.errors import InputError, import_extra
 from tail_torch.report.summary import summarise
@@ -38,6 +38,8 @@ def _train(config: DictConfig, arrays: bool) -> None:
             return
         if environment := log_alone(config, overrides):
             config.env, choices["env"] = environment, "file"
+        if takes_sample(config, overrides):
+            config.demos.sample = True
         experiment = build_experiment(config, choices, arrays)
         plain: Any = OmegaConf.to_container(config, resolve=True)
         result = experiment.run(folder, dict(flat_items(plain)) | choices, overrides)

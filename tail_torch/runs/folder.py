@@ -47,9 +47,11 @@ class RunFolder:
 
     def finished(self, identity: Identity) -> dict[str, Any] | None:
         """The result, if this very run has one here."""
-        if self.has(RESULT) and identity.matches(self._record):
-            return read_json(self.path / RESULT, "runs")
-        return None
+        if not (self.has(RESULT) and identity.matches(self._record)):
+            return None
+        result = read_json(self.path / RESULT, "runs", "settings")
+        wanted = identity.settings.get("evaluation.episodes")  # Other scores of the same policy.
+        return result if result["settings"].get("evaluation.episodes", wanted) == wanted else None
 
     def has(self, name: str) -> bool:
         return name in self._names and (self.path / name).exists()
@@ -95,13 +97,13 @@ class RunFolder:
     def claimed(self, identity: Identity) -> Iterator[None]:
         """Make room for the run. If it is then refused, the folder is put back as it was."""
         self._remove_scratch()
-        changed = learner_has_changed(self._record) and not self.finished(identity)
-        if identity.matches(self._record) and not changed:
+        record, names, changed = self._record, self._names, learner_has_changed(self._record)
+        same = identity.matches(record) and not changed
+        if same and not self.has(RESULT):
             self.record(identity)
             yield
             return
-        record, names = self._record, self._names
-        kept = self.checkpoints() if identity.extends(record) and not changed else []
+        kept = self.checkpoints() if same or (identity.extends(record) and not changed) else []
         moved = [f for f in self.files() if f not in kept and not _is_among(f, identity.inputs)]
         moved.sort(key=lambda file: file.name != RESULT)  # Half a run must not look finished.
         moved += [self.path / SETTINGS] if record else []

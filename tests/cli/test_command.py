@@ -181,6 +181,10 @@ def test_evaluating_a_saved_policy(train, command, tmp_path):
         (["env=file", "env.path=${oc.env:HOME}"], "interpolation"),
         (["env=file", r"env.path=$\{oc.env:HOME\}"], "interpolation"),
         (["env=gym", "env.id=planted:Own-v0"], "module"),
+        (["env=gym", "demos.expert=planted:act"], "module"),
+        (["env=gym", "demos={expert: 'planted:act'}"], "module"),
+        (["env=gym", "+env.wrappers=[planted.Own]"], "module"),
+        (["env=gym", "evaluation._target_=planted.Own"], "_target_"),
         (["env=../../planted"], "name of an env"),
     ],
 )
