@@ -73,7 +73,6 @@ def test_the_commands_agree_with_the_cpu(train, job):
     ids=["neural_bc", "neural_ail", "neural_tail"],
 )
 def test_a_neural_learner_agrees_with_the_cpu(train, command, monkeypatch, job):
-    monkeypatch.setattr("tail_torch.neural.estimator.UPDATES", 20)
     (on_gpu,), (on_cpu,) = (train(f"{job} device={d}", d).result["runs"] for d in ("cuda", "cpu"))
     assert on_gpu["value"] == pytest.approx(on_cpu["value"], rel=0.02)
     evaluated = command(cli.evaluate, "cuda", "--json")

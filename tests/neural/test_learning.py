@@ -8,9 +8,21 @@ import pytest
 import torch
 from gymnasium.wrappers import TimeLimit, TransformReward
 
+import tail_torch as tt
 from tail_torch.errors import InputError
-from tail_torch.neural import EXPERTS, Blind, NeuralAIL, NeuralBC, NeuralTAIL, mean_return, record
+from tail_torch.neural import (
+    EXPERTS,
+    Blind,
+    NeuralAIL,
+    NeuralBC,
+    NeuralMBTAIL,
+    NeuralTAIL,
+    mean_return,
+    record,
+)
+from tail_torch.neural.task import VectorTask
 
+QUICK = {"cloning_updates": 10, "updates": 4, "batch": 16}
 cart_pole = partial(gymnasium.make, "CartPole-v1")
 pendulum = partial(gymnasium.make, "Pendulum-v1")
 
@@ -20,7 +32,7 @@ def demonstrate(make, count=1):
 
 
 def weights(policy):
-    return torch.cat([part.flatten() for part in policy.state_dict().values()])
+    return torch.cat([part.flatten() for part in policy.network.state_dict().values()])
 
 
 class Counted(gymnasium.Wrapper):
@@ -35,22 +47,23 @@ class Counted(gymnasium.Wrapper):
     ("learner", "steps"),
     [
         (NeuralBC(iterations=5), 0),
-        (NeuralAIL(steps=2), 2),
-        (NeuralAIL(steps=131), 131),
-        (NeuralTAIL(steps=2), 2),
-        (NeuralTAIL(steps=131, rollout_share=0.4), 131),
+        (NeuralAIL(steps=2, **QUICK), 2),
+        (NeuralAIL(steps=131, **QUICK), 131),
+        (NeuralTAIL(steps=2, **QUICK), 2),
+        (NeuralTAIL(steps=131, rollout_share=0.4, **QUICK), 131),
+        (NeuralMBTAIL(steps=131, model_updates=2, **QUICK), 131),
     ],
 )
 @pytest.mark.parametrize("count", [1, 3])
-def test_learning_takes_exactly_its_budget(quick_clones, learner, steps, count):
+def test_learning_takes_exactly_its_budget(learner, steps, count):
     env = Counted(cart_pole())
     learner.fit(env, demonstrate(cart_pole, count), length=20)
     assert env.steps == steps
 
 
 @pytest.mark.parametrize("make", [cart_pole, pendulum])
-def test_only_the_seed_matters_not_the_reward_or_global_generators(quick_clones, make):
-    fit = partial(NeuralTAIL(steps=200).fit, episodes=demonstrate(make))
+def test_only_the_seed_matters_not_the_reward_or_global_generators(make):
+    fit = partial(NeuralTAIL(steps=200, **QUICK).fit, episodes=demonstrate(make))
     before = torch.get_rng_state()
     policy = fit(make())
     assert torch.equal(torch.get_rng_state(), before)
@@ -60,7 +73,7 @@ def test_only_the_seed_matters_not_the_reward_or_global_generators(quick_clones,
 
 
 @pytest.mark.parametrize("learner", [NeuralBC(iterations=200), NeuralTAIL(steps=400)])
-def test_one_transition_is_enough_to_run_and_is_copied(quick_clones, learner):
+def test_one_transition_is_enough_to_run_and_is_copied(learner):
     episodes = demonstrate(cart_pole)
     policy = learner.fit(cart_pole(), episodes, length=1)
     assert policy.act(episodes.states[0]) == episodes.actions[0]
@@ -118,7 +131,10 @@ def test_a_run_that_diverges_says_so(learner):
         learner.fit(pendulum(), demonstrate(pendulum))
 
 
-def test_observations_that_are_not_finite_are_refused():
+def test_observations_that_are_not_finite_are_refused_in_learning_and_in_scoring():
     broken = gymnasium.wrappers.TransformObservation(pendulum(), lambda seen: seen * np.nan, None)
-    with pytest.raises(InputError, match="the environment gave the observation"):
-        NeuralAIL(steps=10).fit(broken, demonstrate(pendulum))
+    with pytest.raises(InputError, match=r"the observation \[nan nan nan\] is not finite"):
+        NeuralAIL(steps=10, **QUICK).fit(broken, demonstrate(pendulum))
+    clone = NeuralBC(iterations=1).fit(pendulum(), demonstrate(pendulum))
+    with pytest.raises(InputError, match="is not finite"):
+        tt.evaluate(VectorTask(lambda: broken, [0], episodes=1), clone)

@@ -13,22 +13,20 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tail_torch import cli
 from tail_torch.errors import InputError
-from tail_torch.neural import load_policy
+from tail_torch.neural import load_policy, load_reward
 from tail_torch.runs.logger import RunMonitor
 
 ROOT = Path(__file__).parents[2]
-CART_POLE = "env=gym env.id=CartPole-v1 env.horizon=30 demos.count=2"
-PENDULUM = "env=gym env.id=Pendulum-v1 env.horizon=30 demos.count=2"
+CART_POLE = "env=gym env.id=CartPole-v1 env.horizon=30 demos.count=2 evaluation.episodes=3"
+PENDULUM = "env=gym env.id=Pendulum-v1 env.horizon=30 demos.count=2 evaluation.episodes=3"
 CLONE = "algo=neural_bc algo.iterations=20"
-GAME = "algo=neural_tail algo.steps=300 algo.updates=4"
-
-pytestmark = pytest.mark.usefixtures("quick_clones")
+GAME = "algo=neural_tail algo.steps=300 algo.updates=4 algo.cloning_updates=10"
 
 
 def weights(finished, seed=None):
     assert finished.code == 0, finished.err
     policy = load_policy(finished.folder, seed=seed)
-    return torch.cat([part.flatten() for part in policy.state_dict().values()]).tolist()
+    return torch.cat([part.flatten() for part in policy.network.state_dict().values()]).tolist()
 
 
 def test_the_result_the_curves_and_a_second_evaluation(train, command):
@@ -63,16 +61,50 @@ def test_a_noisy_expert_is_scored_with_its_noise(train, command):
 
 
 @pytest.mark.parametrize("task", [CART_POLE, PENDULUM])
-def test_demonstrations_from_a_file_give_the_same_policy(train, task):
+def test_demonstrations_from_a_file_give_the_same_policy(train, command, task):
     drawn = train(f"{GAME} {task} demos.stride=4 demos.save=true")
     read = train(f"{GAME} {task} demos.stride=4 demos.path=run/demos.csv", "read")
     assert weights(read) == weights(drawn)
     assert read.result["runs"][0]["expert_value"] is None
+    assert "value_gap" not in json.loads(command(cli.evaluate, "read", "--json").out)[0]
+
+
+def test_a_count_takes_episodes_by_the_seed_and_returns_give_the_experts_value(
+    train, command, tmp_path
+):
+    levels = np.array([-1.5, -0.5, 0.5, 1.5])
+    actions, returns = levels[:, None, None].repeat(30, 1), [-10, -20, -30, -40]
+    np.savez(tmp_path / "log.npz", states=np.ones((4, 31, 3)), actions=actions, returns=returns)
+    job = f"algo=neural_bc algo.iterations=100 {PENDULUM.replace('count=2', 'count=1')}"
+    finished = train(f"{job} demos.path=log.npz seeds=4")
+    assert {(run["demonstrations"], run["expert_value"]) for run in finished.result["runs"]} == {
+        (1, -25)
+    }
+    torques = [load_policy(finished.folder).act(np.ones(3), run=run)[0] for run in range(4)]
+    chosen = abs(np.subtract.outer(torques, levels))
+    assert chosen.min(1).max() < 0.1 and len(set(chosen.argmin(1))) > 1
+    assert json.loads(command(cli.evaluate, "run", "--json").out)[0]["expert_value"] == -25
+
+
+def test_a_run_saves_its_curve_its_reward_and_where_its_policy_goes(train):
+    finished = train(f"{GAME} {PENDULUM} evaluation.points=2")
+    (run,) = finished.result["runs"]
+    curve = np.genfromtxt(finished.folder / "curve.csv", delimiter=",", names=True)
+    assert len(curve) == 3 and (np.diff(curve["steps"]) > 0).all()
+    assert curve[-1].tolist() == (0, 300, run["value"], run["normalised_value"])
+    assert weights(train(f"{GAME} {PENDULUM} evaluation.points=0", "blind")) == weights(finished)
+    assert -1 < load_reward(finished.folder)([1, 0, 0], [0.5]) < 1
+    with np.load(finished.folder / "occupancy.npz") as visits:
+        assert visits["states"].shape == (90, 3) and visits["lengths"].tolist() == [[30] * 3]
 
 
 @pytest.mark.parametrize(
     ("job", "stop"),
-    [(f"{CLONE} {PENDULUM}", 15), (f"{GAME} {CART_POLE}", 2), (f"{GAME} {PENDULUM}", 2)],
+    [
+        (f"algo=neural_bc algo.iterations=200 {PENDULUM}", 2),
+        (f"{GAME} {CART_POLE} seeds=2", 3),
+        (f"{GAME} {PENDULUM} algo=neural_mbtail algo.model_updates=2", 3),
+    ],
 )
 def test_an_interrupted_run_goes_on_to_the_same_result(train, monkeypatch, job, stop):
     whole, loop, passes = train(job, "whole"), RunMonitor.loop, []
@@ -87,8 +119,9 @@ def test_an_interrupted_run_goes_on_to_the_same_result(train, monkeypatch, job, 
     monkeypatch.setattr(RunMonitor, "loop", interrupted_once)
     assert train(f"{job} checkpoint_seconds=0").code == 130
     resumed = train(job)
-    assert passes[stop : stop + 2] == [stop, stop]
+    assert passes[stop] == passes[stop + 1] > 0
     assert weights(resumed) == weights(whole) and resumed.result["runs"] == whole.result["runs"]
+    assert (resumed.folder / "curve.csv").read_text() == (whole.folder / "curve.csv").read_text()
 
 
 def test_a_longer_clone_in_the_same_folder_equals_a_fresh_one(train):
@@ -105,7 +138,7 @@ sys.argv = ["train", "algo=tail", "algo.iterations=2", "hydra.run.dir=tabular"]
 cli.main()
 imported = [name for name in sys.modules if name.startswith(("tail_torch.neural", "gymnasium"))]
 
-from tail_torch.neural import evaluate_saved, load_policy
+from tail_torch.neural import load_policy
 
 pickle.load = pickle.loads = pickle.Unpickler = None
 print(json.dumps([imported, load_policy("run").act([0.6, 0.8, -1.0]).tolist()]))
@@ -129,9 +162,9 @@ def test_a_policy_file_that_does_not_fit_is_refused(train, tmp_path):
     with pytest.raises(InputError, match=r"seeds \[0\], not 7"):
         load_policy(folder, seed=7)
     with np.load(folder / "policy.npz", allow_pickle=False) as arrays:
-        assert arrays["format"] == 1
-        np.savez(tmp_path / "later.npz", **(dict(arrays) | {"format": 2}))
-    with pytest.raises(InputError, match="format 2"):
+        assert arrays["format"] == 2
+        np.savez(tmp_path / "later.npz", **(dict(arrays) | {"format": 3}))
+    with pytest.raises(InputError, match="format 3"):
         load_policy(tmp_path / "later.npz")
     with pytest.raises(InputError, match="holds a table"):
         load_policy(train("algo=bc", "table").folder)
@@ -141,7 +174,13 @@ def test_a_policy_file_that_does_not_fit_is_refused(train, tmp_path):
     ("arguments", "named"),
     [
         ("algo=neural_tail", "env=gym"),
-        ("algo=neural_bc env=gym env.id=FrozenLake-v1", "Box observations"),
+        (f"algo=tail {PENDULUM}", "algo=neural_tail"),
+        ("env=gym env.id=MountainCar-v0", "algo=neural_tail"),
+        (f"algo=neural_bc {PENDULUM} export=true", "export"),
+        (f"algo=neural_bc {PENDULUM} demos.expert=absent", "module:function"),
+        (f"algo=neural_bc {PENDULUM} demos.expert=math:pi", "not a function"),
+        (f"algo=neural_bc {PENDULUM} demos.expert=builtins:str", "must map an observation"),
+        (f"algo=neural_bc {PENDULUM} env.wrappers=[absent:Wrapper]", "env.wrappers"),
         ("algo=neural_bc env=gym env.id=MountainCar-v0", "demos.path"),
         (f"algo=neural_ail {CART_POLE} algo.steps=0", "algo.steps"),
         (f"algo=neural_ail {CART_POLE} algo.steps=1000000000000", "GB"),
@@ -182,6 +221,7 @@ def test_a_network_of_your_own_goes_in_by_its_target(train, monkeypatch):
     from own_network import Residual
 
     own = "reward._target_=own_network.Residual policy._target_=own_network.Residual"
+    own += " algo.critic._target_=own_network.Residual ~algo.critic.hidden"
     finished = train(f"{GAME} {PENDULUM} {own} ~reward.hidden ~policy.hidden")
     assert finished.code == 0, finished.err
     assert type(load_policy(finished.folder, Residual).network) is Residual
