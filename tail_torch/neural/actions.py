@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tail_torch.envs.gym.spaces import Flat, Numbering, Space
+from tail_torch.envs.gym.numbering import Numbering
+from tail_torch.envs.gym.spaces import Flat, Space
 from tail_torch.errors import require
 
 MOST_CHOICES, MOST_LEVELS = 4096, 32

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tail_torch.envs.gym.spaces import Flat, Numbering
+from tail_torch.envs.gym.numbering import Numbering
+from tail_torch.envs.gym.spaces import Flat
 from tail_torch.envs.gym.stepping import Stepper
 from tail_torch.errors import InputError
 from tail_torch.neural.demonstrations import Recordings

@@ -110,7 +110,7 @@ def slope_interval(x: ArrayLike, samples: Sequence[Sequence[float]]) -> Interval
     slope = log_log_slope(x, means)
     if np.isnan(slope):
         return _plain(slope, slope, slope)
-    fitted = np.flatnonzero(means > 0)
+    fitted = np.flatnonzero(means > 0).tolist()
     centred = np.log(x)[fitted] - np.log(x)[fitted].mean()
     influences: dict[int, Any] = {}
     for point, weight in zip(fitted, centred / (centred**2).sum(), strict=True):

@@ -18,6 +18,25 @@ from tail_torch.trajectories import UNOBSERVED, Trajectories
 FALSE_ALARM = 0.01  # The most often that a random expert's sound map is reported.
 
 
+class Ungrouped:
+    """In place of an `Abstraction`: the learner works on the states themselves."""
+
+    def __init__(self, task: TabularTask):
+        self.original = task
+
+    def task(self, with_dynamics: bool) -> TabularTask:
+        return self.original
+
+    def group(self, trajectories: Trajectories) -> Trajectories:
+        return trajectories
+
+    def lift(self, values: Tensor) -> Tensor:
+        return values
+
+    def contradictions(self, demos: Trajectories) -> list[str]:
+        return []
+
+
 class Abstraction:
     """A map φ_h from states to groups: labels [S], or [H, S] if it changes with the step.
 
@@ -41,9 +60,13 @@ class Abstraction:
         numbers = np.pad(numbers, [(0, 1), (0, 0)], mode="edge")
         numbers = np.pad(numbers, [(0, 0), (0, int(space.absorbing))], constant_values=count)
         self._groups = torch.from_numpy(numbers).to(space.device)
-        stationary = space.stationary and labels.ndim == 1
+        self._steps = 1 if labels.ndim == 1 else space.horizon
         self.space = replace(
-            space, states=count + space.absorbing, stationary=stationary, features=None
+            space,
+            states=count + space.absorbing,
+            stationary=space.stationary and labels.ndim == 1,
+            features=None,
+            feature_names=None,
         )
 
     def task(self, with_dynamics: bool) -> TabularTask:
@@ -63,9 +86,13 @@ class Abstraction:
         groups = self._groups[steps, states].int().masked_fill_(states == UNOBSERVED, UNOBSERVED)
         return replace(trajectories, space=self.space, states=groups)
 
-    def lift(self, policy: Tensor) -> Tensor:
-        table = self.original.space.empty()
-        return torch.gather(policy, 2, self._groups[:-1, :, None].expand(table.shape), out=table)
+    def lift(self, values: Tensor) -> Tensor:
+        """Each state gets its group's values: [B, H or 1, groups, K] → [B, H or 1, S, K]."""
+        batch, steps, _, width = values.shape
+        steps, states = max(steps, self._steps), self.original.space.states
+        lifted = values.new_empty(steps, batch, width, states).permute(1, 0, 3, 2)  # As a table.
+        groups = self._groups[:steps, :, None].expand(lifted.shape)
+        return torch.gather(values.expand(-1, steps, -1, -1), 2, groups, out=lifted)
 
     def contradictions(self, demos: Trajectories) -> list[str]:
         """A sentence on the states whose demonstrated actions are not those of their group."""

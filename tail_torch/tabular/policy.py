@@ -1,23 +1,21 @@
 """A learned tabular policy, in the user's own numbering and names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from tail_torch.errors import InputError, require, require_count
-from tail_torch.io.archive import save_arrays
-from tail_torch.io.labels import Vocabulary
 from tail_torch.protocols import Policy
+from tail_torch.tabular import policy_file
+from tail_torch.tabular.naming import Naming
 from tail_torch.tabular.task import TabularTask
-
-LISTS = {"seeds": 0, "state_names": 2, "action_names": 3}  # The axis that each one labels.
+from tail_torch.tabular.transfer import transfer
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,83 +25,128 @@ class TabularPolicy(Policy):
     seeds: Sequence[int]
     state_names: Sequence[str] | None = None
     action_names: Sequence[str] | None = None
+    _: KW_ONLY
+    pooled: np.ndarray | None = None
+    """[seeds, S, A] the policy without a step; left out, it is pooled from `probabilities`."""
+    shown: np.ndarray | None = None
+    """[seeds, S] whether a demonstration acted in the state, or in its group."""
+    features: np.ndarray | None = None
+    """[S, F]"""
+    feature_names: Sequence[str] | None = None
+    spaces: Mapping[str, Any] | None = None
+    """A Gymnasium task's "observation" and "action" spaces, described."""
+    partial: bool = False
+    """Whether it is from a log alone, which shows only a part of a task. It is then uniform in the
+    states that it lacks, and pooled past its horizon."""
+    sorted_keys: bool = False
+    """Whether its names list the parts of a dict by sorted key, as format 1 did."""
 
     @classmethod
-    def from_table(cls, task: TabularTask, table: Tensor) -> "TabularPolicy":
-        own = table[:, :, : task.space.own_states].numpy(force=True)
-        return cls(own, task.seeds, task.state_names, task.action_names)
-
-    def table(self, task: TabularTask) -> Tensor:
-        """The policy on `task`, with its absorbing state. One seed's policy serves any batch.
-
-        Names are matched, since a log shows only some of a task's. In other states it is uniform.
-        """
-        space = task.space
-        batch, horizon, *sizes = self.probabilities.shape
-        require(batch in (1, space.batch), f"the policy has {batch} seeds, the task {space.batch}")
-        states = _places("state", self.state_names, task.state_names, sizes[0], space.own_states)
-        actions = _places("action", self.action_names, task.action_names, sizes[1], space.actions)
-        if horizon != space.horizon or states is None or actions is None:
-            needed = [space.horizon, space.own_states, space.actions]
-            raise InputError(
-                f"the policy's [H, S, A] is {[horizon, *sizes]}, but the task's is {needed}"
-            )
-        table = space.table(space.uniform)
-        table[:, :, states] = 0
-        table[:, :, states[:, None], actions] = torch.from_numpy(self.probabilities).to(table)
-        return table
+    def from_table(
+        cls, task: TabularTask, table: Tensor, visits: Tensor | None = None
+    ) -> "TabularPolicy":
+        """`visits` [B, H, S, 1] counts the demonstrations' steps."""
+        space, features = task.space, task.space.features
+        own = table[:, :, : space.own_states].numpy(force=True)
+        counts = None if visits is None else visits[:, :, : space.own_states, 0].numpy(force=True)
+        shared = features is not None and bool((features == features[:1]).all())
+        columns = features[0, : space.own_states] if features is not None and shared else None
+        return cls(
+            own,
+            task.seeds,
+            task.state_names,
+            task.action_names,
+            pooled=None if counts is None else _pool(own, counts),
+            shown=None if counts is None else counts.sum(1) > 0,
+            features=None if columns is None else columns.numpy(force=True),
+            feature_names=space.feature_names if shared else None,
+            spaces=task.spaces,
+            partial=task.dynamics is None and task.player is None,
+        )
 
     def act(
-        self, state: ArrayLike, step: int, stream: np.random.Generator | None = None, run: int = 0
-    ) -> int | str:
+        self,
+        state: Any,
+        step: int | None = None,
+        stream: np.random.Generator | None = None,
+        run: int = 0,
+    ) -> Any:
         """The likeliest action at `step` (from 0), or one drawn from `stream`.
 
-        `state` is a number, a name or a tuple, as in a log. `run` is the seed's place in the batch.
+        `state` is a number, a name, or an observation as the task gives it. Without a step, the
+        policy is pooled over the steps. `run` is the seed's place in the batch.
         """
-        runs, horizon, _, actions = self.probabilities.shape
-        require_count("step", step, least=0, most=horizon - 1)
-        require_count("run", run, least=0, most=runs - 1)
-        number = self._states.look_up(np.asarray(state).tolist())
-        require(number >= 0, f"the policy knows no state {state!r}")
-        row = self.probabilities[run, step, number].astype(float)
-        action = int(row.argmax() if stream is None else stream.choice(actions, p=row / row.sum()))
-        return action if self.action_names is None else self.action_names[action]
+        number = self._naming.state_number(state)
+        if step is not None:
+            require_count("step", step, least=0)
+        row = self._rows(np.array([number]), None if step is None else np.array([step]), run)[0]
+        action = row.argmax() if stream is None else stream.choice(len(row), p=row / row.sum())
+        return self._naming.action(int(action))
+
+    def advise(
+        self, states: ArrayLike, steps: ArrayLike | None = None, run: int = 0
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The likeliest actions' numbers, their probabilities, and whether each state is novel.
+
+        `states` are [N] numbers or names, or [N, D] rows of digits or features; `steps` is [N].
+        """
+        numbers = self._naming.state_numbers(np.asarray(states))
+        if steps is not None:
+            steps = np.asarray(steps)
+            whole = steps.dtype.kind in "iuf" and ((steps >= 0) & (steps % 1 == 0)).all()
+            require(whole and steps.shape == numbers.shape, "each state needs a step from 0")
+        rows = self._rows(numbers, steps, run)
+        shown = True if self.shown is None else self.shown[run, numbers]
+        return rows.argmax(1), rows.max(1), ~((numbers >= 0) & shown)
+
+    def table(self, task: TabularTask) -> Tensor:
+        """The policy on `task`, with its absorbing state. One seed's policy serves any batch."""
+        return transfer(self, task)
 
     @cached_property
-    def _states(self) -> Vocabulary:
-        return Vocabulary(self.probabilities.shape[2], self.state_names)
+    def without_step(self) -> np.ndarray:
+        """[seeds, S, A]"""
+        return _pool(self.probabilities) if self.pooled is None else self.pooled
+
+    def _rows(self, states: np.ndarray, steps: np.ndarray | None, run: int) -> np.ndarray:
+        """[N, A] the probabilities in `states`, of which those that the policy lacks are < 0."""
+        runs, horizon, _, actions = self.probabilities.shape
+        require_count("run", run, least=0, most=runs - 1)
+        known = states.clip(0)
+        if steps is None:
+            rows = self.without_step[run, known]
+        else:
+            rows = self.probabilities[run, steps.clip(0, horizon - 1).astype(int), known]
+            if (late := steps >= horizon).any():
+                if not self.partial:
+                    raise InputError(f"step must be from 0 to {horizon - 1}, not {steps.max()}")
+                rows[late] = self.without_step[run, known[late]]
+        return np.where(states[:, None] < 0, 1 / actions, rows.astype(float))
+
+    @cached_property
+    def _naming(self) -> Naming:
+        return Naming(self)
+
+    def axes(self) -> dict[str, Any]:
+        """What labels the axes of its table, by the names of its file."""
+        lists = {key: getattr(self, key) for key in ("seeds", "state_names", "action_names")}
+        return {key: labels for key, labels in lists.items() if labels is not None}
 
     def save(self, path: Path | str) -> None:
-        lists = {key: getattr(self, key) for key in LISTS if getattr(self, key) is not None}
-        save_arrays(path, {"policy": np.ascontiguousarray(self.probabilities), **lists})
+        policy_file.write(self, path)
 
     @classmethod
     def restore(cls, arrays: Mapping[str, np.ndarray], path: Path) -> "TabularPolicy":
-        table = arrays["policy"]
-        require(
-            table.ndim == 4
-            and table.dtype.kind in "fiu"
-            and (table >= 0).all()
-            and np.allclose(table.sum(-1), 1, atol=1e-4),
-            f"{path}: policy must hold probabilities [seeds, H, S, A]",
-        )
-        lists: dict[str, Any] = {"seeds": list(range(len(table)))}
-        for key, axis in LISTS.items():
-            if key in arrays:
-                size = table.shape[axis]
-                require(arrays[key].shape == (size,), f"{path}: {key} must list {size} items")
-                lists[key] = arrays[key].tolist()
-        return cls(table, **lists)
+        return cls(**policy_file.fields(arrays, path))
 
 
-def _places(
-    kind: str, ours: Sequence[str] | None, theirs: Sequence[str] | None, count: int, total: int
-) -> np.ndarray | None:
-    """Where a policy's `count` states or actions lie among a task's `total`; None if unclear."""
-    if ours is None or theirs is None:
-        return np.arange(count) if count == total else None
-    vocabulary = Vocabulary(total, theirs)
-    places = np.array([vocabulary.look_up(name) for name in ours])
-    for place in np.flatnonzero(places < 0)[:1]:
-        raise InputError(f"the policy's {kind} {ours[place]!r} is not one of the task's")
-    return places if len(set(places)) == count else None
+def _pool(probabilities: np.ndarray, visits: np.ndarray | None = None) -> np.ndarray:
+    """The mean over steps, weighted by the demonstrations' `visits` [seeds, H, S].
+
+    In a state without visits, a step weighs as much as it prefers some action.
+    """
+    weights = np.ptp(probabilities, axis=-1) + np.float32(1e-9)
+    if visits is not None:
+        weights = np.where(visits.any(1, keepdims=True), visits, weights)
+    sums = np.einsum("bhs,bhsa->bsa", weights, probabilities)
+    return sums / sums.sum(-1, keepdims=True)

@@ -1,8 +1,8 @@
 """A task: an environment drawn for a batch of seeds, with what only the evaluator may see."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import torch
@@ -43,8 +43,8 @@ class TabularTask(Task):
     """Plays episodes. A task may have this and no `dynamics`."""
     rewards: Tensor | None = None
     """A table."""
-    returns: Callable[[Tensor, int, Streams], Tensor] | None = None
-    """Without `rewards`: (policy, episodes, streams) → sampled returns [B, episodes]."""
+    scored_player: Callable[[Tensor, int, Streams], tuple[Trajectories, np.ndarray]] | None = None
+    """Without `rewards`: a player that also gives the episodes' returns [B, episodes]."""
     expert: Tensor | None = None
     """A policy."""
     state_names: Sequence[str] | None = None
@@ -53,6 +53,8 @@ class TabularTask(Task):
     """The first seed's map, if the states are its cells."""
     gym: "Gym | None" = None
     """The Gymnasium task that it stands for, if any."""
+    spaces: Mapping[str, Any] | None = None
+    """That task's "observation" and "action" spaces, described."""
 
     def streams(self, purpose: str) -> Streams:
         return Streams(self.seeds, purpose, self.space.device)
@@ -80,7 +82,12 @@ class TabularTask(Task):
     def encode(self, episodes: Episodes, check_dynamics: bool = True) -> Trajectories:
         from tail_torch.io.encoding import encode
 
-        return encode(episodes, self, check_dynamics)
+        demos = encode(episodes, self, check_dynamics)
+        padded = not self.space.absorbing and (episodes.lengths < self.space.horizon).any()
+        if padded and demos.lengths is None:  # Nothing else tells their steps from the padding.
+            lengths = torch.tensor(episodes.lengths, device=self.space.device)
+            return replace(demos, lengths=lengths.expand(self.space.batch, -1))
+        return demos
 
     def decode(self, demos: Trajectories, run: int = 0) -> Episodes:
         from tail_torch.io.encoding import decode
@@ -95,14 +102,18 @@ class TabularTask(Task):
         groups: ArrayLike | None,
         noise: float,
     ) -> Lesson:
-        from tail_torch.tabular.lesson import tabular_lesson
+        from tail_torch.tabular.lesson import TabularLesson
 
-        return tabular_lesson(self, demos, learner, monitor, groups, noise)
+        own = TabularLesson(self, demos, learner, monitor, groups, noise)
+        return Lesson(own.demos, own.access, own.scoring, own.review)
 
     def evaluate(self, policy: Policy, noise: float = 0) -> Scores:
-        from tail_torch.tabular.lesson import evaluate_table
+        from tail_torch.tabular.evaluation import Evaluator
+        from tail_torch.tabular.policy import TabularPolicy
 
-        return evaluate_table(self, policy, noise)
+        if not isinstance(policy, TabularPolicy):
+            raise InputError("the policy is no table, and this task is tabular")
+        return Evaluator(self, noise).evaluate(policy.table(self)).scores
 
 
 def _shapes(mdp: MDP) -> list[object]:
@@ -147,7 +158,7 @@ def draw_task(
         return space.empty(steps.shape[1]).copy_(steps).expand(space.shape)
 
     if first.features is not None:
-        space = replace(space, features=stacked("features"))
+        space = replace(space, features=stacked("features"), feature_names=first.feature_names)
     transitions = stack_transitions(space, [mdp.transitions for mdp in mdps])
     dynamics = Dynamics(stacked("initial")[..., None].contiguous(), transitions)
     rewards, expert = table("rewards"), table("expert")
@@ -163,4 +174,5 @@ def draw_task(
         state_names=first.state_names,
         action_names=first.action_names,
         grid=first.grid,
+        spaces=getattr(first, "spaces", None),
     )

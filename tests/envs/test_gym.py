@@ -6,10 +6,10 @@ import pytest
 import torch
 from gymnasium import spaces
 
-from tail_torch import InputError, Policy, evaluate, load_demos, make_task
+from tail_torch import InputError, evaluate, load_demos, make_task
 from tail_torch.envs import Gym
-from tail_torch.envs.gym.spaces import Numbering
-from tail_torch.io.encoding import decode, encode
+from tail_torch.envs.gym.numbering import Numbering
+from tail_torch.tabular.policy import TabularPolicy
 
 
 class Walk(gymnasium.Env):
@@ -35,7 +35,7 @@ gymnasium.register("tests/Walk-v0", Walk, disable_env_checker=True)
 
 
 def optimal_value(task):
-    return evaluate(task, Policy.from_table(task, task.expert))[0]["value"]
+    return evaluate(task, TabularPolicy.from_table(task, task.expert))[0]["value"]
 
 
 def always(task, action):
@@ -67,14 +67,13 @@ def test_a_table_that_is_not_true_is_not_used():
     ("environment", "message"),
     [
         (Gym("CliffWalking-v1"), "no time limit: set env.horizon"),
-        (Gym("CartPole-v1"), "CartPole-v1: the space Box.* is not discrete: use algo=neural_tail"),
         (Gym("Nowhere-v0"), "env.id=Nowhere-v0"),
         (Gym("no_such_module:Own-v0"), "no_such_module"),
         (Gym("FrozenLake-v1", {"slipery": False}), "slipery"),
     ],
 )
 def test_refusals(environment, message):
-    with pytest.raises(InputError, match=message.replace(".*", "(?s:.*)")):
+    with pytest.raises(InputError, match=message):
         make_task(environment)
 
 
@@ -124,6 +123,14 @@ class TestSeals:
 
 class TestWithoutTable:
     @pytest.fixture
+    def read(self, tmp_path):
+        def read(text, task):
+            (tmp_path / "log.csv").write_text(text)
+            return load_demos(tmp_path / "log.csv", task)
+
+        return read
+
+    @pytest.fixture
     def walk(self):
         return make_task(Gym("tests/Walk-v0", horizon=4))
 
@@ -132,8 +139,8 @@ class TestWithoutTable:
             ["-2", "-1", "0", "1", "2"],
             ["-1", "0", "1"],
         )
-        log = read("episode,state,action,terminated\n1,0,-1,0\n1,-1,1,0\n1,0,1,0\n1,1,1,0\n")
-        assert encode(log, walk).states.tolist() == [[[2, 1, 2, 3, -1]]]
+        log = "episode,state,action,terminated\n1,0,-1,0\n1,-1,1,0\n1,0,1,0\n1,1,1,0\n"
+        assert read(log, walk).states.tolist() == [[[2, 1, 2, 3, -1]]]
 
     @pytest.mark.parametrize(
         ("action", "states", "value"),
@@ -143,11 +150,11 @@ class TestWithoutTable:
         played = walk.player(always(walk, action), 2, walk.streams("test"))
         assert played.states.tolist() == [[states] * 2]
         assert (played.lengths is not None) == (-1 in states)
-        assert walk.returns(always(walk, action), 1, walk.streams("test")).item() == value
+        assert walk.scored_player(always(walk, action), 1, walk.streams("test"))[1].item() == value
 
     def test_an_observation_outside_the_space(self):
         task = make_task(Gym("tests/Walk-v0", {"start": 9}, horizon=1))
-        with pytest.raises(InputError, match="gave 9, not in Discrete"):
+        with pytest.raises(InputError, match=r"gave \[9\], not in Discrete"):
             task.player(task.space.uniform, 1, task.streams("test"))
 
     def test_episodes_depend_only_on_their_seeds_stream(self):
@@ -159,13 +166,23 @@ class TestWithoutTable:
 
     def test_tuples_by_name_and_by_column(self, read):
         task = make_task(Gym("Blackjack-v1", horizon=1))
-        by_name = read('episode,state,action\n1,"(14,10,False)",0\n')
-        by_column = read("episode,obs_0,obs_1,obs_2,action\n1,14,10,0,0\n")
+        by_name = 'episode,state,action\n1,"(14,10,False)",0\n'
+        by_column = "episode,obs_0,obs_1,obs_2,action\n1,14,10,0,0\n"
         for log in by_name, by_column:
-            episodes = decode(encode(log, task), task)
+            episodes = task.decode(read(log, task))
             assert episodes.state_names[episodes.states[0]] == "(14, 10, 0)"
         with pytest.raises(InputError, match=r"the state \[40.0, 10.0, 0.0\] is not one of"):
-            encode(read("episode,obs_0,obs_1,obs_2,action\n1,40,10,0,0\n"), task)
+            read("episode,obs_0,obs_1,obs_2,action\n1,40,10,0,0\n", task)
+
+    def test_the_parts_of_a_state_are_its_features(self, walk):
+        task = make_task(Gym("Blackjack-v1", horizon=1), [0, 1])
+        assert task.space.features[1, task.state_names.index("(14, 10, 1)")].tolist() == [14, 10, 1]
+        assert task.space.feature_names == ["obs_0", "obs_1", "obs_2"]
+        assert walk.space.features is None
+
+    def test_a_last_observation_may_lie_outside_the_space(self):
+        task = make_task(Gym("tests/Walk-v0", {"start": 2}, horizon=1))
+        assert task.player(always(task, 2), 1, task.streams("test")).states.tolist() == [[[4, -1]]]
 
 
 @pytest.mark.parametrize(
@@ -174,15 +191,20 @@ class TestWithoutTable:
         (spaces.MultiDiscrete([2, 3], start=[1, -1]), 6, "(2, 1)"),
         (spaces.MultiBinary([2, 2]), 16, "(1, 1, 1, 1)"),
         (spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 2, (1,), np.uint8)]), 6, "(1, 2)"),
-        (spaces.Dict([("y", spaces.Discrete(2)), ("x", spaces.Discrete(3))]), 6, "(2, 1)"),
+        (spaces.Dict([("y", spaces.Discrete(2)), ("x", spaces.Discrete(3))]), 6, "(1, 2)"),
     ],
 )
 def test_numbering(space, size, last):
     numbering = Numbering(space, most=100)
     elements = numbering.elements()
     assert all(element in space for element in elements)
-    assert [numbering.number(element) for element in elements] == list(range(size))
+    assert [numbering.number(numbering.numbers(own)) for own in elements] == list(range(size))
     assert numbering.names()[-1] == last
+
+
+def test_a_space_that_is_not_finite_is_refused():
+    with pytest.raises(InputError, match="is not discrete"):
+        Numbering(spaces.Box(0, 1, (2,)), most=100)
 
 
 def test_a_huge_space_is_refused_before_it_is_listed():

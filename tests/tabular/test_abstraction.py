@@ -13,6 +13,10 @@ from tail_torch.tabular.abstraction import Abstraction
 from tail_torch.tabular.planning import occupancy
 
 
+def contradictions(fit):
+    return [note for note in fit.notes if "contradict" in note]
+
+
 def expanded(per_step=False, absorbing=False, copies=3, **how):
     """A small problem, a task that splits its states into unequal copies, and the map back."""
     stream = np.random.default_rng(0)
@@ -55,7 +59,7 @@ def test_all_states_of_a_group_get_its_policy(name):
     _, task, groups = expanded(absorbing=True)
     fit = tt.fit(task, task.demonstrate(6), ALGORITHMS[name], groups=np.array([*"abc"])[groups])
     policy = fit.policy.probabilities
-    assert policy.shape == (2, 3, 8, 2) and not fit.notes
+    assert policy.shape == (2, 3, 8, 2) and not contradictions(fit)
     assert np.array_equal(policy, policy[:, :, groups.searchsorted(groups)])
     assert policy.std(2).max() > 0
 
@@ -99,11 +103,11 @@ def machine():
 
 def test_demonstrations_that_contradict_the_map_are_reported(machine):
     demos = trajectories(machine.space, [[2, 0, 0], [2, 0, 0], [2, 1, 0]], [[1, 0], [1, 0], [1, 1]])
-    (note,) = tt.fit(machine, demos, tt.BC(), groups=["good", "good", "bad"]).notes
+    (note,) = contradictions(tt.fit(machine, demos, tt.BC(), groups=["good", "good", "bad"]))
     assert (
         "step 1, state worn takes the action fix, where others of its group good take run" in note
     )
-    assert not tt.fit(machine, demos, tt.BC(), groups=["good", "bad", "bad"]).notes
+    assert not contradictions(tt.fit(machine, demos, tt.BC(), groups=["good", "bad", "bad"]))
 
 
 def test_a_random_expert_is_reported_only_for_a_wrong_map(machine):

@@ -2,13 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
-from problems import Random, assert_close, random_policy, table, trajectories
+from problems import Random, assert_close, random_policy, trajectories
 
 import tail_torch as tt
 from tail_torch.report.summary import summarise
-from tail_torch.tabular.evaluation import agreement, support_scores
-from tail_torch.tabular.planning import occupancy
+from tail_torch.result import Result
 from tail_torch.tabular.policy import TabularPolicy
 from tail_torch.tabular.space import Space
 from tail_torch.tabular.task import TabularTask
@@ -31,55 +29,24 @@ def test_exact_scores(noise):
 
 
 def test_a_sampled_value_comes_with_its_interval():
-    def returns(policy, count, streams):
-        return streams.draw(lambda stream: stream.normal(5, 2, count))
+    def play(policy, count, streams):
+        returns = streams.draw(lambda stream: stream.normal(5, 2, count))
+        return trajectories(task.space, [[0, 0]], [[0]]), returns.numpy()
 
-    task = TabularTask(Space(200, 1, 1, 1), range(200), returns=returns)
+    task = TabularTask(Space(200, 1, 1, 1), range(200), scored_player=play)
     runs = tt.evaluate(task, TabularPolicy(np.ones((1, 1, 1, 1)), [0]))
     low, high = np.array([run["value_interval"] for run in runs]).T
     assert ((low < 5) & (high > 5)).mean() == pytest.approx(0.95, abs=0.04)
-
-
-def test_the_share_of_the_occupancy_where_no_demonstration_went():
-    # Action 0 stays and action 1 moves on, round three states.
-    ring = np.stack([np.eye(3), np.roll(np.eye(3), 1, axis=1)], axis=1)
-    task = tt.make_task(tt.MDP(ring, [1, 0, 0], 3))
-    demos, policy = trajectories(task.space, [[0, 1, 1, 1]], [[1, 0, 0]]), task.space.uniform
-    # The policy's states at the three steps: (1, 0, 0), (1/2, 1/2, 0) and (1/4, 1/2, 1/4).
-    known = support_scores(policy, occupancy(task.dynamics, policy), demos)
-    assert_close(known["unseen_cell_share"], (0 + 1 / 2 + 1 / 2) / 3)
-    assert_close(known["unseen_state_share"], (1 / 4) / 3)
-    # Without dynamics only the demonstrated path is known, and each step leaves it with 1/2.
-    alone = support_scores(policy, None, demos)
-    assert_close(alone["unseen_cell_share"], (0 + 1 / 2 + 3 / 4) / 3)
-
-
-def test_agreement_and_unseen_shares_leave_out_ended_and_cut_off_steps():
-    task = TabularTask(Space(1, 2, 2, 2, absorbing=True), [0])
-    demos = trajectories(task.space, [[0, 1, 1], [0, 0, -1]], [[0, 0], [1, -1]], [1, 1])
-    policy = table(task, [[[0.9, 0.1], [1, 0]], [[0.7, 0.3], [1, 0]]])
-    assert_close(agreement(policy, demos), 0.5)
-    reached = table(task, [[[0, 0], [1, 0]], [[0.25, 0], [0.75, 0]]])
-    assert_close(support_scores(policy, reached, demos)["unseen_cell_share"], 0.125)
-
-
-def test_agreement_is_measured_on_demonstrations_that_the_fit_did_not_see():
-    task = TabularTask(Space(1, 1, 10, 4), [0])
-    apart = trajectories(task.space, [[state, 0] for state in range(10)], [[3]] * 10)
-    fit = tt.fit(task, apart, tt.BC())
-    assert fit.runs[0]["held_out_agreement"] == 0.25
-    assert (fit.policy.probabilities[..., 3] == 1).all()
-    alike = replace(apart, states=torch.zeros_like(apart.states))
-    assert tt.fit(task, alike, tt.BC()).runs[0]["held_out_agreement"] == 1
 
 
 def test_without_rewards_the_summary_says_what_can_be_known():
     task, _ = Random().build([0])
     demos, algorithm = task.demonstrate(10), tt.TAIL(iterations=5)
     summary = summarise(tt.fit(replace(task, rewards=None, expert=None), demos, algorithm).runs)
-    for label in "distance to the estimate", "duality gap", "held-out agreement", "unseen states":
+    for label in "10 episodes, 30 steps", "held-out agreement", "commonest action", "unseen states":
         assert label in summary
-    assert "value" not in summary
+    for promise in "value", "duality gap", "distance":
+        assert promise not in summary
     assert "unseen" not in summarise(tt.fit(task, demos, algorithm).runs)
 
 
@@ -89,3 +56,49 @@ def test_the_summary_gives_the_mean_with_its_interval():
     line = summarise([{"value_gap": gap} for gap in gaps]).splitlines()[1]
     numbers = [float(word.strip("[,]")) for word in line.split()[2:]]
     assert numbers == pytest.approx([10, 10 - 1.96, 10 + 1.96], abs=0.2)
+
+
+def test_seeds_that_share_a_log_keep_the_logs_own_interval():
+    runs = [{"held_out_agreement": 0.9, "held_out_agreement_interval": [0.7, 0.95]}] * 3
+    assert summarise(runs).endswith("0.9  [0.7, 0.95]")
+    assert summarise([{"unseen_state_share": share} for share in (0.1, 0.5)]).endswith("[0, 1]")
+
+
+class Returning:
+    transitions = "demos"
+
+    def __init__(self, **parts):
+        self.parts = parts
+
+    def learn(self, demos, access, streams, monitor):
+        space = demos.space
+        parts = {name: make(space) for name, make in self.parts.items()}
+        return Result(space.table(space.uniform), **parts)
+
+
+def numbered(space):
+    """A stationary table that holds each state's number."""
+    return space.empty(1).copy_(space.zeros(1).add_(1).cumsum(2) - 1)
+
+
+@pytest.mark.parametrize("groups", [None, [1, 1, 0], [[0, 1, 1], [1, 0, 1], [0, 0, 1]]])
+def test_a_fit_gives_back_the_reward_and_the_occupancy_in_the_users_states(tmp_path, groups):
+    task, (_, problem) = Random(absorbing=True).build([4, 7])
+    fit = tt.fit(task, task.demonstrate(3), Returning(reward=numbered), groups=groups)
+    assert fit.reward.shape == fit.occupancy.shape == (2, 3, 3, 2)
+    assert_close(fit.reward[1, ..., 1], np.broadcast_to(groups or range(3), (3, 3)))
+    assert fit.reward.strides[1] == 0 or np.ndim(groups) == 2
+    assert_close(fit.occupancy[1], problem.occupancy(task.space.uniform[1].numpy())[:, :3])
+    for name in "reward", "occupancy":
+        fit.files[f"{name}.npz"](tmp_path / "saved.npz")
+        with np.load(tmp_path / "saved.npz") as saved:
+            assert (saved[name] == getattr(fit, name)).all() and saved["seeds"].tolist() == [4, 7]
+
+
+def test_the_occupancy_is_the_learners_own_or_else_that_in_the_logs_model():
+    task = TabularTask(Space(1, 2, 2, 1), [0])
+    demos = trajectories(task.space, [[0, 1, 1]], [[0, 0]])
+    fit = tt.fit(task, demos, Returning())
+    assert fit.occupancy[0, ..., 0].tolist() == [[1, 0], [0, 1]]
+    assert fit.reward is None and list(fit.files) == ["occupancy.npz"]
+    assert not tt.fit(task, demos, Returning(occupancy=Space.zeros)).occupancy.any()

@@ -1,6 +1,5 @@
-"""The elements of a Gymnasium space as rows of numbers and, if it is finite, numbered from 0."""
+"""The elements of a Gymnasium space as rows of numbers."""
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,7 +8,6 @@ import numpy as np
 from gymnasium import spaces
 
 from tail_torch.errors import InputError, require
-from tail_torch.io.episodes import tuple_name
 
 Space = spaces.Space[Any]
 SIMPLE = spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete
@@ -43,38 +41,6 @@ class Flat:
     def element(self, numbers: Sequence[float] | np.ndarray) -> Any:
         """The element that has these `numbers`, which must be in bounds, and whole where due."""
         return _element(self.space, iter(numbers))
-
-
-class Numbering(Flat):
-    """A finite space. An element's numbers are its digits, of which the last counts fastest."""
-
-    def __init__(self, space: Space, most: int):
-        super().__init__(space)
-        require(self.whole.all(), f"the space {space} is not discrete")
-        self._ranges = [
-            range(int(low), int(high) + 1) for low, high in zip(self.low, self.high, strict=True)
-        ]
-        self.size = math.prod(digit.stop - digit.start for digit in self._ranges)
-        require(self.size <= most, f"{space} has more than {most:,} elements")
-
-    def rows(self) -> Iterator[tuple[int, ...]]:
-        """Each element's digits, in the order of their numbers."""
-        return itertools.product(*self._ranges)
-
-    def names(self) -> list[str] | None:
-        """None if each element is its own number."""
-        return None if self._ranges == [range(self.size)] else list(map(tuple_name, self.rows()))
-
-    def elements(self) -> list[Any]:
-        return list(map(self.element, self.rows()))
-
-    def number(self, digits: Sequence[int]) -> int:
-        number = 0
-        for digit, allowed in zip(digits, self._ranges, strict=True):
-            if digit not in allowed:
-                raise InputError(f"the environment gave {list(digits)}, not in {self.space}")
-            number = number * len(allowed) + allowed.index(digit)
-        return number
 
 
 def describe(space: Space) -> dict[str, Any]:
