@@ -35,9 +35,7 @@ class Choices:
         return (rows == rows.round().clip(self.flat.low, self.flat.high)).all(-1)
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
-        sizes = (self.flat.high - self.flat.low + 1).astype(int)
-        numbers = np.ravel_multi_index(tuple((rows - self.flat.low).astype(int).T), tuple(sizes))
-        return self._one_hot(numbers)
+        return self._one_hot(self.flat.places(rows))
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         """The rows of numbers of the actions that are nearest to `encoded`."""

@@ -199,6 +199,7 @@ def test_numbering(space, size, last):
     elements = numbering.elements()
     assert all(element in space for element in elements)
     assert [numbering.number(numbering.numbers(own)) for own in elements] == list(range(size))
+    assert numbering.places(numbering.digits).tolist() == list(range(size))
     assert numbering.names()[-1] == last
 
 

@@ -65,6 +65,11 @@ class Numbering(Flat):
             number = number * len(allowed) + allowed.index(digits[place])
         return number
 
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """[N] the numbers of many elements, whose digits [N, width] are known to be in bounds."""
+        digits = [rows[:, place].astype(int) - allowed.start for place, allowed in self._counting]
+        return np.ravel_multi_index(digits, [len(allowed) for _, allowed in self._counting])
+
 
 def features_of(states: Numbering) -> tuple[np.ndarray | None, list[str] | None]:
     """The states' digits as columns, with their names. A `Discrete` space has none."""
