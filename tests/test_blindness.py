@@ -15,12 +15,13 @@ from reachable import leaks
 import tail_torch as tt
 from tail_torch.monitor import Monitor
 from tail_torch.result import Result
+from tail_torch.tabular import evaluation
 from tail_torch.tabular.dynamics import Dynamics, Transitions
 
 
 @dataclass
 class Spy:
-    """Asks for what a learner asks for, and keeps all that it gets."""
+    """Keeps all that it is handed, which for any learner depends on `transitions` alone."""
 
     transitions: str
 
@@ -82,13 +83,14 @@ def test_a_learner_reaches_only_what_it_may_know(make, transitions, grouped):
 
 @pytest.mark.parametrize("grouped", [False, True])
 @pytest.mark.parametrize("transitions", ["simulator", "auto", "demos"])
-def test_a_played_environment_is_out_of_reach(transitions, grouped):
+def test_a_played_environment_is_out_of_reach(monkeypatch, transitions, grouped):
+    monkeypatch.setattr(evaluation, "SAMPLED_EPISODES", 2)
     task, spy = tt.make_task(tt.envs.Gym("Blackjack-v1", horizon=1)), Spy(transitions)
     demos = task.player(task.space.uniform, 4, task.streams("log"))
     groups = np.arange(task.space.own_states) // 2 if grouped else None
-    lesson = task.lesson(demos, spy, Watcher(task), groups, 0)
-    assert not leaks([lesson.demos, lesson.access], secrets_of(task))
-    assert "environment" in leaks(lesson.review, secrets_of(task))
+    tt.fit(task, demos, spy, groups=groups, monitor=Watcher(task))
+    assert not leaks(spy.handed, secrets_of(task))
+    assert "environment" in leaks(task.player, secrets_of(task))
 
 
 def test_endings_that_the_dynamics_filled_in_go_only_to_those_who_know_them(tmp_path):

@@ -106,7 +106,10 @@ class TabularPolicy(Policy):
     @cached_property
     def without_step(self) -> np.ndarray:
         """[seeds, S, A]"""
-        return _pool(self.probabilities) if self.pooled is None else self.pooled
+        if self.pooled is not None:
+            return self.pooled
+        # Without the demonstrations' visits, a step weighs as much as it prefers some action.
+        return _pool(self.probabilities, np.ptp(self.probabilities, axis=-1))
 
     def _rows(self, states: np.ndarray, steps: np.ndarray | None, run: int) -> np.ndarray:
         """[N, A] the probabilities in `states`, of which those that the policy lacks are < 0."""
@@ -140,13 +143,7 @@ class TabularPolicy(Policy):
         return cls(**policy_file.fields(arrays, path))
 
 
-def _pool(probabilities: np.ndarray, visits: np.ndarray | None = None) -> np.ndarray:
-    """The mean over steps, weighted by the demonstrations' `visits` [seeds, H, S].
-
-    In a state without visits, a step weighs as much as it prefers some action.
-    """
-    weights = np.ptp(probabilities, axis=-1) + np.float32(1e-9)
-    if visits is not None:
-        weights = np.where(visits.any(1, keepdims=True), visits, weights)
-    sums = np.einsum("bhs,bhsa->bsa", weights, probabilities)
+def _pool(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean over steps with `weights` [seeds, H, S]; the plain one where they are all 0."""
+    sums = np.einsum("bhs,bhsa->bsa", weights + np.float32(1e-9), probabilities)
     return sums / sums.sum(-1, keepdims=True)

@@ -76,7 +76,14 @@ class TabularTask(Task):
         require_count("demos.count", count)
         expert = self.noisy_expert(noise)
         if expert is None or self.player is None:
-            raise InputError("this task has no expert to draw demonstrations from: set demos.path")
+            reason = (
+                ". A Gymnasium task has one only if it publishes a table that describes it as it "
+                "is played, with its wrappers"
+            )
+            raise InputError(
+                "this task has no expert to draw demonstrations from: set demos.path"
+                + (reason if self.gym else "")
+            )
         return self.player(expert, count, self.streams("demonstrations"))
 
     def encode(self, episodes: Episodes, check_dynamics: bool = True) -> Trajectories:

@@ -121,8 +121,8 @@ def guessing_note(state_share: float, start_share: float, agreement: float | Non
 
 def _is_uniform(policy: Tensor, cells: Tensor) -> bool:
     """Whether the policy has no preference in nearly all of these cells."""
-    indifferent = policy.amax(-1, True) == policy.amin(-1, True)
-    return policy.shape[-1] > 1 and bool((indifferent & cells).sum() > 0.9 * cells.sum())
+    rows = policy[cells[..., 0]]
+    return rows.shape[1] > 1 and bool((rows == rows[:, :1]).all(1).double().mean() > 0.9)
 
 
 def _sinks(dynamics: Dynamics) -> Tensor:
