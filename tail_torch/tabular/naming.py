@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from tail_torch.envs.gym.spaces import Flat
     from tail_torch.tabular.policy import TabularPolicy
 
+WHOLE = r"(0|-?[1-9][0-9]*)"
+CODE = rf"{WHOLE}|\({WHOLE}(, {WHOLE})+\)"
+"""The name that a log's number, or its row of numbers, gets."""
+
 
 class Naming:
     def __init__(self, policy: "TabularPolicy"):
@@ -50,7 +54,10 @@ class Naming:
             return self._action_space.element(self._action_digits[number])
         if self._action_names is None:
             return number
-        return int(self._action_names[number]) if self._coded else self._action_names[number]
+        if not self._coded:
+            return self._action_names[number]
+        digits = self._action_digits[number]
+        return digits[0] if len(digits) == 1 else tuple(digits)
 
     def _look_up(self, label: Any) -> int:
         if not self._partial or self._state_names is None:
@@ -89,7 +96,7 @@ class Naming:
     @cached_property
     def _coded(self) -> bool:
         names = self._action_names or ()
-        return self._partial and all(re.fullmatch(r"0|-?[1-9][0-9]*", name) for name in names)
+        return self._partial and all(re.fullmatch(CODE, name) for name in names)
 
     @cached_property
     def _observation_space(self) -> "Flat":

@@ -145,5 +145,5 @@ class TabularPolicy(Policy):
 
 def _pool(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The mean over steps with `weights` [seeds, H, S]; the plain one where they are all 0."""
-    sums = np.einsum("bhs,bhsa->bsa", weights + np.float32(1e-9), probabilities)
+    sums = np.einsum("bhs,bhsa->bsa", weights + ~weights.any(1, keepdims=True), probabilities)
     return sums / sums.sum(-1, keepdims=True)

@@ -134,6 +134,7 @@ def test_a_log_alone_is_scored_in_a_larger_task_as_it_acts_there(tmp_path, codes
 def test_a_log_alone_guesses_in_new_codes_but_refuses_unknown_names():
     coded = TabularPolicy(TABLE, [0], ["(4, 0)", "(4, 1)"], ["-1", "10"], partial=True)
     assert [coded.act((4, 0), 0), coded.act((9, 9), 0)] == [10, -1]
+    assert TabularPolicy(TABLE, [0], None, ["(0, 1)", "(2, -1)"], partial=True).act(0, 0) == (2, -1)
     named = TabularPolicy(TABLE, [0], ["new", "worn"], partial=True)
     for policy, state in (coded, 1), (coded, (4, 0.5)), (named, "wron"), (named, 0):
         with pytest.raises(tt.InputError, match="knows no state"):

@@ -1,6 +1,7 @@
 """Sets a published table against seeded play, for an environment that steps by code of its own."""
 
 from collections import Counter, defaultdict
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -48,9 +49,10 @@ def plays_as(env: Env, mdp: MDP, outcomes: Outcomes) -> bool:
             bonus = torch.from_numpy(1 / (1 + tally.tries) ** 2)
             policy = spread_greedy(*backward(task.dynamics, bonus, maximising))
             policy.lerp_(space.uniform, 0.2)
-        table = policy[0].numpy()
-        while tally.steps * PROBE_ROUNDS < (turn + 1) * PROBE_STEPS:
-            states, actions, totals = player.walk(table, stream)
+        weights = partial(tally.favouring_untried, policy[0].numpy(), 0 if turn % 4 == 0 else 4)
+        enough = tally.steps + PROBE_STEPS // PROBE_ROUNDS
+        while tally.steps < enough:
+            states, actions, totals = player.walk(weights, stream)
             if len(actions) < mdp.horizon and states[-1] != player.states.size:
                 return False  # A table cannot cut an episode off.
             tally.add(states, actions, np.diff(totals).tolist())
@@ -69,6 +71,11 @@ class _Tally:
         self._listed = defaultdict(list)
         for state, action, *outcome in zip(*(column.tolist() for column in outcomes), strict=True):
             self._listed[state, action].append(outcome)
+
+    def favouring_untried(
+        self, policy: np.ndarray, bonus: int, cell: tuple[int, int]
+    ) -> np.ndarray:
+        return policy[cell] + bonus * (self.tries[cell[1]] == 0)
 
     def add(self, states: list[int], actions: list[int], rewards: list[float]) -> None:
         self._starts[states[0]] += 1
@@ -95,10 +102,10 @@ class _Tally:
                     return False
                 counts[successor, listed] += count
             rows.append((np.array([*chances.values()]), np.array([*counts.values()])))
-        return not _is_refuted(rows)
+        return not _is_refuted(rows, 2 * self.tries.size + 1)
 
 
-def _is_refuted(rows: list[tuple[np.ndarray, np.ndarray]]) -> bool:
+def _is_refuted(rows: list[tuple[np.ndarray, np.ndarray]], most_rows: int) -> bool:
     """Whether other chances explain the counts far better, in one row or in all together.
 
     The others are Dirichlet mixtures around the table's. If it is true, their likelihood ratio
@@ -114,5 +121,5 @@ def _is_refuted(rows: list[tuple[np.ndarray, np.ndarray]]) -> bool:
     gains = (firmness * chances + counts).lgamma() - (firmness * chances).lgamma()
     ratios = firmness.lgamma() - (firmness + sizes).lgamma()
     ratios.index_add_(1, row, gains - counts * chances.log())
-    tests = len(firmness) * (2 * PROBE_STEPS + 2)
+    tests = len(firmness) * (most_rows + 1)
     return bool(max(ratios.max(), ratios.sum(1).max()) > np.log(tests / FALSE_ALARM))
