@@ -8,7 +8,7 @@ from torch import Tensor
 from tail_torch.errors import require_count, require_number
 from tail_torch.estimators import Estimator, Propagate, TransitionAware
 from tail_torch.models.features import require_octaves
-from tail_torch.models.networks import MLP, NetworkFactory
+from tail_torch.models.networks import MLP, NetworkFactory, require_factory
 from tail_torch.models.players import DEEP, is_deep
 from tail_torch.models.tables import StateNetworks
 from tail_torch.optim.adaptive import OptimisticRMS
@@ -28,13 +28,14 @@ class Ensemble(TransitionAware):
     networks are.
     """
 
-    network: NetworkFactory = MLP
+    network: NetworkFactory | None = None
+    """Left out, this and `octaves` are those of the solver's deep policy, or else the MLP's."""
     members: int = 5
     agreement: float = 0.9
     """Every member must give the action more than this probability; with 1 nothing is guessed."""
     updates: int = 100
     rate: float = 3e-3
-    octaves: int = DEEP.octaves
+    octaves: int | None = None
     witnesses: Trajectories | None = field(default=None, repr=False, compare=False)
     """The demonstrations that guesses are checked against; `estimate` sets them."""
 
@@ -43,7 +44,8 @@ class Ensemble(TransitionAware):
         require_number("agreement", self.agreement, 0.5, 1)
         require_count("updates", self.updates)
         require_number("rate", self.rate)
-        require_octaves(self.octaves)
+        require_octaves(self.octaves or 0)
+        require_factory("network", self.network)
 
     def estimate(
         self, demos: Trajectories, propagate: Propagate, streams: Streams
@@ -70,7 +72,8 @@ class Ensemble(TransitionAware):
 
     def _member(self, space: Space, counts: Tensor, streams: Streams) -> Tensor:
         """π(a|s) [B, S, A] of a fresh network, fitted by cross-entropy to `counts` of all steps."""
-        logits = StateNetworks(space, self.network, space.actions, self.octaves, streams)
+        octaves = DEEP.octaves if self.octaves is None else self.octaves
+        logits = StateNetworks(space, self.network or MLP, space.actions, octaves, streams)
         optimizer = OptimisticRMS(logits.parameters(), self.rate, maximize=True)
         # Each state weighs the same, or one in which the expert lingers would drown the rest.
         shares = counts / counts.sum(-1, True).clamp_min(1)
@@ -81,10 +84,14 @@ class Ensemble(TransitionAware):
         return logits().detach().softmax(-1)
 
 
-def estimator_for(solver: Solver, estimator: Estimator) -> Estimator:
-    """`estimator`; but the published one becomes an ensemble when the policy is a deep network."""
-    if type(estimator) is not TransitionAware or not isinstance(solver, Gradient):
+def estimator_for(solver: Solver, estimator: Estimator | None) -> Estimator:
+    """`estimator`, with what it leaves out taken from `solver`; for None, the one that suits it."""
+    if not (isinstance(solver, Gradient) and is_deep(solver.policy)):
+        return estimator or TransitionAware()
+    estimator = estimator or Ensemble()
+    if not isinstance(estimator, Ensemble) or estimator.network is not None:
         return estimator
-    if solver.policy is None or not is_deep(solver.policy):
-        return estimator
-    return Ensemble(solver.policy, octaves=solver.tuning(solver.policy).octaves)
+    octaves = (
+        solver.tuning(solver.policy).octaves if estimator.octaves is None else estimator.octaves
+    )
+    return replace(estimator, network=solver.policy, octaves=octaves)

@@ -6,7 +6,6 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from types import ModuleType
 
-import psutil
 import torch
 
 
@@ -46,11 +45,14 @@ def require_memory(size: float, work: str, device: torch.device | str = "cpu") -
     """Refuse `work` if its `size` in bytes is more than `device` has free."""
     if size < 1e7:  # Asking takes longer than such work.
         return
+    free: float
     if torch.device(device).type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         free, place = torch.cuda.mem_get_info(device)[0] + cached, " on the GPU"
     else:
-        free, place = psutil.virtual_memory().available, ""
+        from tail_torch.memory import free_memory
+
+        free, place = free_memory()
     needs = f"{work} needs about {size / 1e9:,.1f} GB"
     require(size <= free, f"{needs}; {free / 1e9:,.1f} GB is free{place}")
 

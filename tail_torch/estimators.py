@@ -53,8 +53,8 @@ class TransitionAware:
         """The clone, and d̃."""
         first, second = demos.split(streams, len(demos) // 2)
         clone = self.clone(first, streams)
-        outside = second.survival(clone) < 0.5
-        return clone, propagate(clone) + second.tally(outside * second.weights)
+        outside = second.tally(second.weights, lambda part: part.survival(clone) < 0.5)
+        return clone, propagate(clone) + outside
 
     def __call__(self, demos: Trajectories, propagate: Propagate, streams: Streams) -> Tensor:
         return self.estimate(demos, propagate, streams)[1]

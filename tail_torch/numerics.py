@@ -1,4 +1,4 @@
-"""Small operations on tensors whose first axis is the seeds."""
+"""Small operations on tensors, which tables, networks and optimizers share."""
 
 import math
 
@@ -13,7 +13,7 @@ def inner(left: Tensor, right: Tensor) -> Tensor:
 
 def total(table: Tensor) -> Tensor:
     """The sum for each seed: [B, ...] → [B]."""
-    return table.sum(tuple(range(1, table.dim())))
+    return table.sum(tuple(range(1, table.dim()))) if table.dim() > 1 else table
 
 
 def least_exponent(dtype: torch.dtype) -> float:
@@ -29,3 +29,8 @@ def exponentiate(logits: Tensor) -> Tensor:
 
 def needs_gradient(*tensors: Tensor | None) -> bool:
     return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
+
+
+def reading_is_free(tensor: Tensor) -> bool:
+    """On a GPU, reading a value waits for all the work before it, and cannot be captured."""
+    return tensor.is_cpu

@@ -1,6 +1,6 @@
 """Tabular trajectories of a batch: demonstrations and roll-outs alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from tail_torch.randomness import Streams
 from tail_torch.tabular.space import Space, flatten, over_actions
 
 UNOBSERVED = -1
+STEPS_IN_A_TALLY = 2**20  # More are taken in parts, so that their indices take little memory.
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,20 @@ class Trajectories:
         )
         return counts.scatter_add_(1, last, counts.new_ones(last.shape))[:, None, :, None]
 
-    def tally(self, weights: Tensor) -> Tensor:
-        """The table that sums `weights` [B, m, H] over the visits of each (h, s, a)."""
-        table = self.space.zeros()
-        flatten(table).index_add_(0, self.places.flatten(), weights.flatten().to(table.dtype))
+    def tally(
+        self, weights: Tensor, factor: Callable[["Trajectories"], Tensor] | None = None
+    ) -> Tensor:
+        """The table that sums `weights` [B, m, H] over the visits of each (h, s, a).
+
+        `factor` maps some of the trajectories to what their weights are multiplied by.
+        """
+        space, table = self.space, self.space.zeros()
+        count = max(STEPS_IN_A_TALLY, table.numel()) // (space.batch * space.horizon)
+        for start in range(0, len(self), count):
+            some = slice(None), slice(start, start + count)
+            part = Trajectories(space, self.states[some], self.actions[some])
+            amounts = weights[some] if factor is None else weights[some] * factor(part)
+            flatten(table).index_add_(0, part.places.flatten(), amounts.flatten().to(table.dtype))
         return table
 
     def counts(self) -> Tensor:

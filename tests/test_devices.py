@@ -1,13 +1,16 @@
 """What a CPU can show of CUDA: where tensors are made, and what would wait for a GPU."""
 
 from collections import Counter
+from functools import partial
 
 import pytest
 import torch
 from problems import ALGORITHMS, Random
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 import tail_torch as tt
+from tail_torch.monitor import Monitor
 
 every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS.values(), ids=ALGORITHMS)
 SYNCHRONISING = {
@@ -20,13 +23,17 @@ SYNCHRONISING = {
 class Synchronisations(TorchDispatchMode):
     def __init__(self):
         super().__init__()
-        self.counts = Counter()
+        self.counts, self.calls = Counter(), []
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         name = function.overloadpacket.__name__
         masks = name == "index" and any(getattr(i, "dtype", None) == torch.bool for i in args[1])
         if masks or name in SYNCHRONISING:
             self.counts[name] += 1
+        if function.namespace == "aten":
+            self.calls.append(
+                (name, tree_map_only(torch.Tensor, torch.Tensor.size, (args, kwargs)))
+            )
         return function(*args, **kwargs or {})
 
 
@@ -54,6 +61,39 @@ def test_more_steps_bring_no_more_synchronisation(storage, algorithm):
             tt.fit(task, task.demonstrate(4), algorithm)
         counts.append(recorded.counts)
     assert counts[0].total() > 0 and counts[1] == counts[0]
+
+
+class Recording(Monitor):
+    """Records the second and the third round of the game."""
+
+    def __init__(self):
+        self.rounds = []
+
+    def loop(self, name, total, /, **state):
+        for index in range(total):
+            if index in (1, 2):
+                with Synchronisations() as recorded:
+                    yield index
+                self.rounds.append(recorded)
+            else:
+                yield index
+
+
+@pytest.mark.parametrize(
+    "name", ["tail", "tail-regret_matching", "tail-gradient", "fem", "gtal-demos"]
+)
+def test_rounds_between_checks_could_be_captured_in_one_graph(storage, monkeypatch, name):
+    """They read nothing and make the same calls, with the result that a CPU's shortcuts give."""
+    task, _ = Random(absorbing=True).build([0, 1])
+    fit = partial(tt.fit, task, task.demonstrate(6), ALGORITHMS[name])
+    expected, monitor = fit().runs, Recording()
+    for module in "solvers.referee", "optim.projected":
+        monkeypatch.setattr(f"tail_torch.{module}.reading_is_free", lambda tensor: False)
+    for run, usual in zip(fit(monitor=monitor).runs, expected, strict=True):
+        assert run["iterations"] == usual["iterations"]
+        assert run["value"] == pytest.approx(usual["value"])
+    second, third, *_ = monitor.rounds
+    assert not second.counts and len(second.calls) > 20 and second.calls == third.calls
 
 
 @every_algorithm

@@ -12,6 +12,7 @@ from tail_torch import estimators
 from tail_torch.estimators import CrossFitted, Frequencies, TransitionAware
 from tail_torch.randomness import Streams
 from tail_torch.tabular.planning import occupancy
+from tail_torch.tabular.sampling import sampled_occupancy
 from tail_torch.trajectories import Trajectories
 
 
@@ -103,7 +104,15 @@ def test_one_demonstration_on_a_deterministic_chain_gives_the_truth(estimator):
 def test_roll_outs_of_the_clone_stand_in_for_the_exact_term():
     task, _ = Random().build()
     demos = task.demonstrate(4)
-    sampled = partial(task.simulator().occupancy, 20_000)
+    sampled = partial(sampled_occupancy, task.space, task.simulator(), 20_000)
     assert_close(
         TransitionAware()(demos, sampled, task.streams("test")), estimate(task, demos), atol=0.012
     )
+
+
+def test_tallying_in_parts_changes_no_estimate(monkeypatch):
+    task, _ = Random().build()
+    demos = task.demonstrate(41, noise=0.5)
+    whole = estimate(task, demos), demos.counts()
+    monkeypatch.setattr("tail_torch.trajectories.STEPS_IN_A_TALLY", 1)
+    assert estimate(task, demos).equal(whole[0]) and demos.counts().equal(whole[1])

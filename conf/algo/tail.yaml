@@ -7,5 +7,5 @@ algo:
   solver: ${solver}
   iterations: null # The solver's own limit.
   tolerance: null # The solver's own; a duality gap for each step.
-  estimator:
+  estimator: # With policy=mlp, the one in conf/estimator takes its place.
     _target_: tail_torch.estimators.TransitionAware

@@ -23,7 +23,9 @@ class BC:
     def __post_init__(self) -> None:
         require_share_steps(self.share_steps)
 
-    def learn(self, demos: Trajectories, world: None, streams: Streams, monitor: Monitor) -> Result:
+    def learn(
+        self, demos: Trajectories, access: None, streams: Streams, monitor: Monitor
+    ) -> Result:
         weights = demos.counts()
         if self.share_steps:
             weights = borrowing_policy(demos.space, weights, choose_decay(demos, weights, streams))

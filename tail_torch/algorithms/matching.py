@@ -36,9 +36,10 @@ PREVIEW = RegretMatching(iterations=10)
 
 @dataclass(frozen=True, kw_only=True)
 class TAIL(Adversarial):
-    """Xu, Li and Yu, arXiv 2106.10424: Algorithm 1 on the transition-aware estimate."""
+    """Xu, Li and Yu, arXiv 2106.10424v2: Algorithm 1 on the transition-aware estimate."""
 
-    estimator: Estimator = TransitionAware()
+    estimator: Estimator | None = None
+    """Left out, `TransitionAware`, or for a deep policy an `Ensemble` of its network."""
     transitions: Literal["known", "demos"] = "known"
 
     def __post_init__(self) -> None:
@@ -46,9 +47,9 @@ class TAIL(Adversarial):
         require_choice("transitions", self.transitions, ("known", "demos"))
 
     def learn(
-        self, demos: Trajectories, world: Dynamics | None, streams: Streams, monitor: Monitor
+        self, demos: Trajectories, dynamics: Dynamics | None, streams: Streams, monitor: Monitor
     ) -> Result:
-        dynamics = world or LearnedModel.of(demos).dynamics()
+        dynamics = dynamics or LearnedModel.of(demos).dynamics()
         estimator = estimator_for(self.solver, self.estimator)
         target = estimator(demos, partial(occupancy, dynamics), streams.child("estimator"))
         return self.solve(Game(dynamics, target), streams, monitor)
@@ -58,7 +59,7 @@ class TAIL(Adversarial):
 class VAIL(TAIL):
     """Algorithm 1 on plain frequencies."""
 
-    estimator: Estimator = Frequencies()
+    estimator: Estimator | None = Frequencies()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,14 +83,14 @@ class MimicMD:
     transitions: ClassVar = "known"
 
     def learn(
-        self, demos: Trajectories, world: Dynamics, streams: Streams, monitor: Monitor
+        self, demos: Trajectories, dynamics: Dynamics, streams: Streams, monitor: Monitor
     ) -> Result:
         clone, target = TransitionAware().estimate(
-            demos, partial(occupancy, world), streams.child("estimator")
+            demos, partial(occupancy, dynamics), streams.child("estimator")
         )
         unknown = (over_actions(clone) == 0).to(clone.dtype)
         anchor = Anchor(demos.space.normalise(clone), freedom=unknown)
-        return LinearProgram()(Game(world, target, anchor), streams, monitor)
+        return LinearProgram()(Game(dynamics, target, anchor), streams, monitor)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +100,7 @@ class MBTAIL(Adversarial):
     A fifth of the episodes rolls out the clone for the estimate, and the rest explores.
     """
 
-    estimator: Estimator = TransitionAware()
+    estimator: Estimator | None = None
     episodes: int = 2000
     bonus: float | Literal["theory"] = 0.1
     transitions: ClassVar = "simulator"
@@ -110,12 +111,12 @@ class MBTAIL(Adversarial):
         RFExpress(self.bonus)
 
     def learn(
-        self, demos: Trajectories, world: Simulator, streams: Streams, monitor: Monitor
+        self, demos: Trajectories, simulator: Simulator, streams: Streams, monitor: Monitor
     ) -> Result:
         def propagate(policy: Tensor, source: Tensor | None = None) -> Tensor:
-            require(not world.spent, "mbtail's budget lets an estimator propagate only once")
+            require(not simulator.spent, "mbtail's budget lets an estimator propagate only once")
             require(source is None, "this estimator needs a model, not roll-outs: use mbtail_plus")
-            return sampled_occupancy(demos.space, world, max(self.episodes // 5, 1), policy)
+            return sampled_occupancy(demos.space, simulator, max(self.episodes // 5, 1), policy)
 
         estimator = estimator_for(self.solver, self.estimator)
         target = estimator(demos, propagate, streams.child("estimator"))
@@ -124,7 +125,13 @@ class MBTAIL(Adversarial):
         def preview() -> Tensor:
             return PREVIEW(Game(model.dynamics(), target), streams, Monitor()).policy
 
-        RFExpress(self.bonus)(world, model, self.episodes - world.spent, monitor, preview)
-        result = self.solve(Game(model.dynamics(), target), streams, monitor)
-        monitor.policy("episodes", world.spent, result.policy)
-        return replace(result, episodes=world.spent)
+        RFExpress(self.bonus)(simulator, model, self.episodes - simulator.spent, monitor, preview)
+        dynamics = model.dynamics()
+        result = self.solve(Game(dynamics, target), streams, monitor)
+
+        def refit(others: Trajectories) -> Tensor:
+            known = TAIL(solver=self.solver, estimator=self.estimator)
+            return known.learn(others, dynamics, streams, Monitor()).policy
+
+        monitor.policy("episodes", simulator.spent, result.policy)
+        return replace(result, episodes=simulator.spent, refit=refit)

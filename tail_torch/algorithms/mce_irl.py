@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import torch
 from torch import Tensor, nn
 
 from tail_torch.errors import require_count, require_number
@@ -30,14 +29,14 @@ class MCEIRL:
         require_number("step_size", self.step_size)
 
     def learn(
-        self, demos: Trajectories, world: Dynamics, streams: Streams, monitor: Monitor
+        self, demos: Trajectories, dynamics: Dynamics, streams: Streams, monitor: Monitor
     ) -> Result:
         target = demos.frequencies().sum(1, keepdim=True)
         reward = nn.Parameter(demos.space.zeros(steps=1))
         optimizer = Adam([reward], self.step_size, maximize=True)
         for index in monitor.loop("iterations", self.iterations, reward=reward, adam=optimizer):
-            policy = soft_optimal(world, reward.detach())
-            value = objective(reward, target, occupancy(world, policy).sum(1, keepdim=True))
+            policy = soft_optimal(dynamics, reward.detach())
+            value = objective(reward, target, occupancy(dynamics, policy).sum(1, keepdim=True))
             optimizer.zero_grad()
             value.sum().backward()
             optimizer.step()
@@ -45,8 +44,9 @@ class MCEIRL:
                 monitor.scalars(index + 1, {"game/objective": value})
                 monitor.policy("iterations", index + 1, policy)
         monitor.picture("reward", reward.expand(demos.space.shape))
-        iterations = torch.full((demos.space.batch,), self.iterations, device=demos.space.device)
-        return Result(soft_optimal(world, reward.detach()), iterations)
+        policy = soft_optimal(dynamics, reward.detach())
+        reached = occupancy(dynamics, policy)
+        return Result(policy, self.iterations, reward=reward.detach(), occupancy=reached)
 
 
 def soft_optimal(dynamics: Dynamics, reward: Tensor) -> Tensor:

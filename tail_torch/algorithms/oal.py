@@ -34,7 +34,7 @@ class OAL:
         require_count("episodes", self.episodes)
 
     def learn(
-        self, demos: Trajectories, world: Simulator, streams: Streams, monitor: Monitor
+        self, demos: Trajectories, simulator: Simulator, streams: Streams, monitor: Monitor
     ) -> Result:
         space, target = demos.space, demos.frequencies()
         _, horizon, states, actions = space.shape
@@ -53,10 +53,10 @@ class OAL:
             "improvement": improvement,
         }
         for index in monitor.loop(
-            "episodes", self.episodes, world=world, model=model, visited=visited, **players
+            "episodes", self.episodes, simulator=simulator, model=model, visited=visited, **players
         ):
             monitor.played(current)
-            model.add(world.rollout(current))
+            model.add(simulator.rollout(current))
             dynamics = model.dynamics()
             reached = occupancy(dynamics, current)
             visited += reached
@@ -76,4 +76,6 @@ class OAL:
                 )
                 monitor.policy("episodes", index + 1, space.normalise(visited))
         monitor.picture("reward", reward)
-        return Result(space.normalise(visited), episodes=world.spent)
+        average = space.normalise(visited)
+        reached = occupancy(model.dynamics(), average)
+        return Result(average, episodes=simulator.spent, reward=reward.detach(), occupancy=reached)

@@ -57,7 +57,7 @@ class Gridworld:
             (kind == FREE) / (kind == FREE).sum(),
             self.steps,
             rewards=kind == GOAL,
-            features=position / (self.size - 1),
+            features=position,
             feature_names=("row", "column"),
             action_names=list(MOVES),
             grid=grid,

@@ -12,8 +12,6 @@ from tail_torch.models.tables import NetworkTable, Table
 from tail_torch.optim.adaptive import AdaptiveBox, AdaptiveFree, AdaptiveSimplex, OptimisticRMS
 from tail_torch.randomness import Streams
 
-Player = tuple[nn.Module, Optimizer]
-
 
 @dataclass(frozen=True)
 class Tuning:
@@ -43,7 +41,7 @@ def default_tuning(factory: NetworkFactory | None) -> Tuning:
 
 def reward_player(
     game: Game, factory: NetworkFactory | None, tuning: Tuning, streams: Streams
-) -> Player:
+) -> tuple[nn.Module, Optimizer]:
     """w in [−1, 1], and its maximiser."""
     if factory is None:
         table = Table(game.space.zeros())
@@ -56,7 +54,7 @@ def reward_player(
 
 def policy_player(
     game: Game, factory: NetworkFactory | None, tuning: Tuning, streams: Streams
-) -> Player:
+) -> tuple[nn.Module, Optimizer]:
     """π, starting at or near the game's start, and its minimiser."""
     if factory is None:
         table = Table(game.space.table(game.start))

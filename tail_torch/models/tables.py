@@ -9,7 +9,7 @@ from tail_torch.errors import require
 from tail_torch.models.features import encode_states
 from tail_torch.models.networks import NetworkFactory, build_network
 from tail_torch.randomness import Streams
-from tail_torch.tabular.space import Space
+from tail_torch.tabular.space import Space, in_table_order
 
 
 class Table(nn.Module):
@@ -73,6 +73,6 @@ class NetworkTable(StateNetworks):
 
     def forward(self) -> Tensor:
         heads = super().forward().unflatten(2, (-1, self.actions))
-        heads = heads.permute(2, 0, 3, 1).contiguous()  # The order of a table in memory.
-        shared, own = heads.split([1, len(heads) - 1])
-        return self.link(shared.add(own, alpha=self.step_weight).permute(1, 0, 3, 2))
+        parts = heads.split([1, heads.shape[2] - 1], dim=2)
+        shared, own = (in_table_order(part.transpose(1, 2)) for part in parts)
+        return self.link(shared.add(own, alpha=self.step_weight))

@@ -1,13 +1,12 @@
 """Optimistic optimizers that find a step size for each entry or each cell."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import torch
 from torch import Tensor
+from torch.optim.optimizer import ParamsT
 
 from tail_torch.optim.projected import (
     BoxGradient,
+    Group,
     ProjectedGradient,
     ProjectedOptimizer,
     SimplexGradient,
@@ -23,15 +22,16 @@ class _Adaptive(ProjectedGradient):
     on the gradient's scale, which spans many orders of magnitude within one table.
     """
 
-    def __init__(self, params: Iterable[Tensor], lr: float, maximize: bool = False):
+    def __init__(self, params: ParamsT, lr: float, maximize: bool = False):
         super().__init__(params, lr, maximize=maximize, optimistic=True)
 
     def _squared(self, change: Tensor) -> Tensor:
         return change.square_()
 
-    def _rate(self, parameter: Tensor, gain: Tensor, group: dict[str, Any]) -> Tensor:
-        state, last = self.state[parameter], self._memory(parameter, "last")
-        state["surprise"] = surprise = self._squared(gain - last) + state.get("surprise", 0)
+    def _rate(self, parameter: Tensor, gain: Tensor, group: Group) -> Tensor:
+        last = self._memory(parameter, "last")
+        latest = self._squared(gain - last)
+        surprise = self._memory(parameter, "surprise", like=latest).add_(latest)
         last.copy_(gain)
         rounding = 100 * torch.finfo(gain.dtype).eps  # Not to be blown up into a full step.
         return surprise.add(rounding**2).rsqrt_().mul_(group["lr"])
@@ -40,7 +40,7 @@ class _Adaptive(ProjectedGradient):
 class AdaptiveFree(_Adaptive):
     """Without bounds, with a step size for each entry."""
 
-    def project(self, point: Tensor, group: dict[str, Any]) -> Tensor:
+    def project(self, point: Tensor, group: Group) -> Tensor:
         return point
 
 
@@ -62,12 +62,11 @@ class OptimisticRMS(ProjectedOptimizer):
     settling at the game's solution.
     """
 
-    def __init__(self, params: Iterable[Tensor], lr: float, maximize: bool = False):
+    def __init__(self, params: ParamsT, lr: float, maximize: bool = False):
         super().__init__(params, maximize, lr=lr)
 
-    def update(self, parameter: Tensor, gain: Tensor, group: dict[str, Any]) -> None:
-        state = self.state[parameter]
-        state["count"] = count = state.get("count", gain.new_zeros(())).add(1).clamp_max(MEMORY)
+    def update(self, parameter: Tensor, gain: Tensor, group: Group) -> None:
+        count = self._memory(parameter, "count", like=gain.new_empty(())).add_(1).clamp_max_(MEMORY)
         squares = self._memory(parameter, "squares").lerp_(gain.square(), count.reciprocal())
         step, last = gain / squares.sqrt().add_(1e-8), self._memory(parameter, "last")
         parameter.add_(step, alpha=2 * group["lr"]).sub_(last, alpha=group["lr"])

@@ -8,7 +8,7 @@ from torch.optim import Optimizer
 
 class LeanOptimizer(Optimizer):
     """torch wraps these methods to hide them from its compiler, and the wrapper imports the
-    compiler. That takes about as long as importing torch, and would be a third of a short run."""
+    compiler. That takes 1.1 s, nearly as long as importing torch and a third of a short run."""
 
     add_param_group = unwrap(Optimizer.add_param_group)
     zero_grad = unwrap(Optimizer.zero_grad)

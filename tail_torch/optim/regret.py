@@ -1,12 +1,10 @@
 """Predictive regret matching⁺ as optimizers: they need no step size."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import torch
 from torch import Tensor
+from torch.optim.optimizer import ParamsT
 
-from tail_torch.optim.projected import ProjectedOptimizer
+from tail_torch.optim.projected import Group, ProjectedOptimizer
 
 
 def match_regrets(play: Tensor, weights: Tensor, total_weight: Tensor) -> Tensor:
@@ -21,10 +19,10 @@ class BoxRegretMatching(ProjectedOptimizer):
     With r the latest regret of each choice: R ← max(R + r, 0), and play ∝ max(R + r, 0).
     """
 
-    def __init__(self, params: Iterable[Tensor], *, maximize: bool = False):
+    def __init__(self, params: ParamsT, *, maximize: bool = False):
         super().__init__(params, maximize)
 
-    def update(self, parameter: Tensor, gain: Tensor, group: dict[str, Any]) -> None:
+    def update(self, parameter: Tensor, gain: Tensor, group: Group) -> None:
         high, low = (
             _predict(self._memory(parameter, name), torch.rsub(parameter, choice).mul_(gain))
             for name, choice in (("high", 1), ("low", -1))
@@ -35,13 +33,13 @@ class BoxRegretMatching(ProjectedOptimizer):
 class SimplexRegretMatching(ProjectedOptimizer):
     """Predictive regret matching⁺ over the last axis; see `BoxRegretMatching`."""
 
-    def __init__(self, params: Iterable[Tensor], *, maximize: bool = False):
+    def __init__(self, params: ParamsT, *, maximize: bool = False):
         super().__init__(params, maximize)
 
     def regrets(self, parameter: Tensor) -> Tensor:
         return self._memory(parameter, "regrets")
 
-    def update(self, parameter: Tensor, gain: Tensor, group: dict[str, Any]) -> None:
+    def update(self, parameter: Tensor, gain: Tensor, group: Group) -> None:
         self.update_part(parameter, self.regrets(parameter), gain)
 
     @staticmethod

@@ -59,4 +59,6 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             for part in saved["parts"].values():
                 if isinstance(part, dict) and part.keys() == {"episodes", "streams"}:  # Simulator
                     part["spent"] = part.pop("episodes")
+            if "world" in saved["parts"]:
+                saved["parts"]["simulator"] = saved["parts"].pop("world")
     return saved

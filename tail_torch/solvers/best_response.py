@@ -44,7 +44,8 @@ class BestResponse(Solver):
         if self.step_size == "theory":
             rate = math.sqrt(space.states * space.actions / (8 * self.iterations))
             return reward, BoxGradient([reward], rate, maximize=True)
-        return reward, BoxGradient([reward], _diameter(space), maximize=True, adaptive=True)
+        diameter = math.sqrt(2 * space.horizon * space.states * space.actions)
+        return reward, BoxGradient([reward], diameter, maximize=True, adaptive=True, batched=True)
 
     def __call__(self, game: Game, streams: Streams, monitor: Monitor) -> Result:
         reward, optimizer = self.reward_player(game.space)
@@ -72,7 +73,12 @@ class MultiplicativeWeights(BestResponse):
     def reward_player(self, space: Space) -> tuple[nn.Parameter, Optimizer]:
         reward = nn.Parameter(space.empty().fill_(1 / (space.states * space.actions)))
         return reward, ExponentiatedGradient(
-            [reward], math.sqrt(space.horizon), dims=(2, 3), maximize=True, adaptive=True
+            [reward],
+            math.sqrt(space.horizon),
+            dims=(2, 3),
+            maximize=True,
+            adaptive=True,
+            batched=True,
         )
 
 
@@ -86,13 +92,7 @@ class FrankWolfe(Solver):
         for _ in referee.rounds(mixture=mixture):
             reward = game.target - mixture
             direction = game.occupancy(game.best_response(reward)).sub_(mixture)
-            step = (
-                (inner(direction, reward) / total(direction.square())).nan_to_num_(0).clamp_(0, 1)
-            )
-            mixture.addcmul_(direction, step.view(-1, 1, 1, 1))
+            nearest = inner(direction, reward) / total(direction.square())
+            mixture.addcmul_(direction, nearest.nan_to_num_(0).clamp_(0, 1).view(-1, 1, 1, 1))
             referee.record(reward, mixture, game.objective(reward, mixture))
         return referee.result()
-
-
-def _diameter(space: Space) -> float:
-    return math.sqrt(2 * space.horizon * space.states * space.actions)

@@ -57,9 +57,7 @@ class Gradient(Solver):
         policy, descent = policy_player(game, self.policy, self.tuning(self.policy), streams)
         tremble = space.empty(1).fill_(TREMBLE / space.horizon)
         if space.absorbing:
-            # Its one action, whatever the policy says. That also keeps the huge gradient of
-            # its missing actions from the policy.
-            tremble[:, :, -1] = 1
+            tremble[:, :, -1] = 1  # Its one action, whatever the policy says.
         referee = Referee(game, monitor, self, power=2, keep_best=True)
         if game.anchor is not None:  # A network only starts near it, and may never do as well.
             referee.consider(game.occupancy(game.start))

@@ -43,26 +43,29 @@ class LinearProgram(Solver):
             size <= MAX_VARIABLES,
             f"the linear program has {size:,} variables, past the limit of {MAX_VARIABLES:,}",
         )
-        transitions = game.dynamics.transitions
-        entries = [transitions.entries(step) for step in range(transitions.steps)]
+        listed, uniform = game.dynamics.transitions.split_off_uniform_rows()
+        entries = [listed.entries(step) for step in range(listed.steps)]
         solution, reward = space.zeros(), space.zeros()
         for seed in monitor.loop("programs", space.batch, solution=solution, reward=reward):
-            solution[seed], reward[seed] = self._solve(game, seed, entries)
+            flow = _flow(game, seed, entries, uniform)
+            solution[seed], reward[seed] = self._solve(game, seed, flow)
         # The bounds come from the recursions, so the certificate checks HiGHS too.
         policy = game.policy(solution)
         reached = occupancy(game.dynamics, policy)
         distance = game.upper_bound(reached)
-        return Result(policy, None, distance, (distance - game.lower_bound(reward)).clamp_min(0))
+        gap = (distance - game.lower_bound(reward)).clamp_min(0)
+        return Result(policy, None, distance, gap, reward=reward, occupancy=reached)
 
-    def _solve(self, game: Game, seed: int, entries: list[tuple[Tensor, Tensor, Tensor]]) -> Tensor:
+    def _solve(self, game: Game, seed: int, flow: "sparray") -> Tensor:
         """The optimal occupancy and reward of one seed: [2, H, S, A]."""
         from scipy import optimize, sparse
 
         target = _flat(game.target[seed])
-        choices = _choices(game, seed)
         wanted = target > 0
+        auxiliary = sparse.eye_array(flow.shape[1] - len(target))
+        variables = sparse.block_diag([_choices(game, seed), auxiliary], "csr")
+        choices, flow = variables[: len(target)], flow @ variables
         slack = sparse.eye_array(wanted.sum())
-        flow = _flow(game, seed, entries) @ choices
         starts = np.zeros(flow.shape[0])
         starts[: game.space.states] = _flat(game.dynamics.initial[seed])
         solve = partial(
@@ -90,8 +93,14 @@ def _flat(table: Tensor) -> np.ndarray:
     return table.double().numpy(force=True).ravel()
 
 
-def _flow(game: Game, seed: int, entries: list[tuple[Tensor, Tensor, Tensor]]) -> "sparray":
-    """[HS, HSA]: d → Σ_a d_h(s,a) − Σ P(s|·) d_{h−1}, which is ρ at the first step and then 0."""
+def _flow(
+    game: Game, seed: int, entries: list[tuple[Tensor, Tensor, Tensor]], uniform: Tensor | None
+) -> "sparray":
+    """[HS, HSA]: d → Σ_a d_h(s,a) − Σ P(s|·) d_{h−1}, which is ρ at the first step and then 0.
+
+    `uniform` rows would make it dense. They add an auxiliary variable a step instead, for the mass
+    that they spread, with the equation that defines it.
+    """
     from scipy import sparse
 
     _, horizon, states, actions = game.space.shape
@@ -104,7 +113,15 @@ def _flow(game: Game, seed: int, entries: list[tuple[Tensor, Tensor, Tensor]]) -
         steps.append(sparse.coo_array(entering, shape=(states, states * actions)))
     arriving = sparse.block_diag(steps * (horizon // len(steps)))
     leaving = sparse.kron(sparse.eye_array(horizon * states), np.ones((1, actions)))
-    return leaving - sparse.eye_array(horizon * states, k=-states) @ arriving
+    next_step = sparse.eye_array(horizon * states, k=-states)
+    flow = leaving - next_step @ arriving
+    if uniform is None:
+        return flow
+    each_step = sparse.eye_array(horizon)
+    spread = next_step @ sparse.kron(each_step, np.full((states, 1), 1 / states))
+    marked = sparse.diags_array(_flat(uniform[seed].expand(horizon, -1, -1)))
+    collected = sparse.kron(each_step, np.ones((1, states * actions))) @ marked
+    return sparse.block_array([[flow, -spread], [collected, -each_step]])
 
 
 def _choices(game: Game, seed: int) -> "sparray":

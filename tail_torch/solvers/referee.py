@@ -10,12 +10,15 @@ from torch import Tensor
 from tail_torch.errors import require_count, require_number
 from tail_torch.game import Game
 from tail_torch.monitor import Monitor, Stateful
+from tail_torch.numerics import reading_is_free
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
-from tail_torch.tabular.space import select_seeds
 
 CHECK_EVERY = 10
-OF_EACH_SEED = "mean_reward", "mean_occupancy", "kept", "upper", "lower", "running", "rounds_played"
+OF_EACH_SEED = (
+    *("mean_reward", "mean_occupancy", "weight"),
+    *("kept", "upper", "lower", "running", "rounds_played"),
+)
 
 
 @dataclass(frozen=True)
@@ -59,47 +62,36 @@ class Referee:
         self.lower = torch.zeros_like(self.upper)
         self.running = torch.ones_like(self.upper, dtype=torch.bool)
         self.rounds_played = torch.zeros_like(self.upper, dtype=torch.int64)
-        self.weight = torch.zeros((), dtype=torch.float64, device="cpu")
+        self.weight = torch.zeros_like(self.upper, dtype=torch.float64)
         self.round = 0
 
     def rounds(self, **state: Tensor | Stateful) -> Iterator[int]:
         """Count rounds until all seeds have stopped; `state` is the solver's, for checkpoints."""
-        own = {name: getattr(self, name) for name in (*OF_EACH_SEED, "weight")}
+        own = {name: getattr(self, name) for name in OF_EACH_SEED}
         first = self.round
         name = f"iterations-after-{first}" if first else "iterations"
         for index in self.monitor.loop(name, self.iterations - first, **own, **state):
             self.round = first + index
-            if self._is_over():
+            looks = reading_is_free(self.running) or self.round % CHECK_EVERY == 0
+            if looks and self._is_over():
                 return
             self.round += 1
             yield self.round
         self.round = self.iterations
-
-    def stages(self) -> Iterator[tuple["Referee", Tensor]]:
-        """Drop seeds as they stop, so that a batch does not pay for its slowest at full width.
-
-        Each stage has a referee and a game for the seeds still running, and comes with their places
-        in the stage before. Its `rounds` end once half of them have stopped.
-        """
-        running = self.running
-        while self.round < self.iterations and running.any():
-            places = running.nonzero()[:, 0]
-            stage = _Stage(self)
-            yield stage, places
-            stage.hand_back()
-            running = stage.running
 
     @torch.no_grad()
     def record(
         self, reward: Tensor, occupancy: Tensor, objective: Tensor, lower: Tensor | None = None
     ) -> None:
         """Take in a round's play, with a `lower` bound on the game's value if one came free."""
-        share = 1.0
+        self.rounds_played += self.running
+        share = self.running
         if self.power is not None:
-            share = self.round**self.power / float(self.weight.add_(self.round**self.power))
+            weight = self.rounds_played**self.power * self.running
+            share = weight / self.weight.add_(weight).clamp_min(1)
+        share = share.to(occupancy.dtype).view(-1, 1, 1, 1)
         self.mean_reward.lerp_(reward, share)
         self.mean_occupancy.lerp_(occupancy, share)
-        self.rounds_played += self.running
         if lower is not None:
             self._raise_lower(lower)
         if self.round % CHECK_EVERY == 0 and (self.limit or self.keep_best):
@@ -112,13 +104,12 @@ class Referee:
     def finish_if_matched(self, occupancy: Tensor, objective: Tensor) -> None:
         """Stop the seeds whose `occupancy` is the target: the reward's gradient is zero."""
         rounding = 64 * torch.finfo(occupancy.dtype).eps * self.game.space.horizon
-        size = objective.abs()
-        # The first test is the quicker, and nearly always settles it.
-        if size.min().item() <= rounding and (self.running & (size <= rounding)).any():
-            upper = self.game.upper_bound(occupancy)
-            matched = self.running & (upper <= rounding)
-            self._keep(matched, occupancy, upper)
-            self.running &= ~matched
+        if reading_is_free(objective) and not (self.running & (objective.abs() <= rounding)).any():
+            return  # That nearly always settles it, without a pass over the table.
+        upper = self.game.upper_bound(occupancy)
+        matched = self.running & (upper <= rounding)
+        self._keep(matched, occupancy, upper)
+        self.running &= ~matched
 
     @torch.no_grad()
     def result(self) -> Result:
@@ -134,6 +125,8 @@ class Referee:
             self.game.upper_bound(occupancy),
             gap,
             converged=gap <= self.limit if self.limit else None,
+            reward=self.mean_reward,
+            occupancy=occupancy,
         )
 
     @torch.no_grad()
@@ -181,27 +174,3 @@ class Referee:
         distance = self.game.upper_bound(occupancy)
         self.monitor.scalars(step, {"game/duality_gap": gap, "game/estimate_distance": distance})
         self.monitor.policy("iterations", step, self.game.policy(occupancy))
-
-
-class _Stage(Referee):
-    """Stands in for the referee of the `whole` batch, on the seeds that are still running."""
-
-    def __init__(self, whole: Referee):
-        vars(self).update(vars(whole))
-        self._whole, self._seeds = whole, whole.running.nonzero()[:, 0]
-        self.game = whole.game.select(self._seeds)
-        for name in OF_EACH_SEED:
-            setattr(self, name, select_seeds(getattr(whole, name), self._seeds))
-
-    def hand_back(self) -> None:
-        self._whole.round = self.round
-        if self.game is not self._whole.game:  # Or else the two share their tensors.
-            for name in OF_EACH_SEED:
-                getattr(self._whole, name)[self._seeds] = getattr(self, name)
-
-    def _is_over(self) -> bool:
-        return 2 * int(self.running.sum()) <= len(self.running)
-
-    def _report_standing(self) -> None:
-        self.hand_back()
-        self._whole._report_standing()

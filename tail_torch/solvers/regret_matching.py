@@ -10,6 +10,7 @@ from tail_torch.optim import BoxRegretMatching, SimplexRegretMatching
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
 from tail_torch.solvers.referee import Referee, Solver
+from tail_torch.solvers.stages import narrow, stages
 from tail_torch.tabular.recursions import Backup
 from tail_torch.tabular.space import select_seeds
 
@@ -27,8 +28,8 @@ class RegretMatching(Solver):
         referee = Referee(game, monitor, self, power=2, keep_best=True)
         occupancy = game.occupancy(game.start)
         referee.consider(occupancy)  # An anchor can be the solution already.
-        for stage, seeds in referee.stages():
-            game, reward, policy = stage.game, ascent.narrow(seeds), descent.narrow(seeds)
+        for stage, seeds in stages(referee):
+            game, reward, policy = stage.game, narrow(ascent, seeds), narrow(descent, seeds)
             occupancy = select_seeds(occupancy, seeds)
             for _ in stage.rounds(
                 occupancy=occupancy, reward=reward, policy=policy, ascent=ascent, descent=descent

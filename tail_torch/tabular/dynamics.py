@@ -15,7 +15,8 @@ from tail_torch.errors import require_memory
 from tail_torch.tabular.space import Space, flatten
 from tail_torch.tabular.sparse import flat_index, sum_by_key, to_entries  # noqa: F401
 
-DENSE_SHARE = 0.3  # A sparse product costs about three dense ones for each entry.
+DENSE_SHARE = 0.3  # A sparse product costs about three dense ones for each entry,
+ROW_ENTRIES = 2  # and as much as two entries for each row.
 
 
 class Transitions(ABC):
@@ -49,6 +50,10 @@ class Transitions(ABC):
     @abstractmethod
     def select(self, seeds: Tensor) -> "Transitions":
         """Those of the seeds at these places, which ascend."""
+
+    def split_off_uniform_rows(self) -> tuple["Transitions", Tensor | None]:
+        """The part that has `entries`, and [B, 1 or H, S, A] the other pairs, if there are any."""
+        return self, None
 
 
 class DenseTransitions(Transitions):
@@ -129,18 +134,15 @@ class SparseTransitions(Transitions):
         return _rows(matrix), matrix.col_indices().long() % self.space.states, matrix.values()
 
     def select(self, seeds: Tensor) -> Transitions:
-        return SparseTransitions(self.space.select(seeds), self.steps, *self._entries_of(seeds))
-
-    def _entries_of(self, seeds: Tensor) -> list[Tensor]:
-        """The constructor's places, successors and probabilities for a batch of `seeds`."""
         block, steps = self.space.actions * self.space.states, []
         for step in range(self.steps):
-            rows, successors, probabilities = SparseTransitions.entries(self, step)
+            rows, successors, probabilities = self.entries(step)
             owners = rows // block
             rank = torch.searchsorted(seeds, owners).clamp_max_(len(seeds) - 1)
             places, kept = (step * len(seeds) + rank) * block + rows % block, seeds[rank] == owners
             steps.append((places[kept], successors[kept], probabilities[kept]))
-        return [torch.cat(parts) for parts in zip(*steps, strict=True)]
+        entries = (torch.cat(parts) for parts in zip(*steps, strict=True))
+        return SparseTransitions(self.space.select(seeds), self.steps, *entries)
 
 
 def _rows(matrix: Tensor) -> Tensor:
@@ -159,7 +161,7 @@ def stack_transitions(space: Space, tables: Sequence[Tensor]) -> Transitions:
     first = tables[0]
     possible = len(first.values()) if first.is_sparse else int(first.count_nonzero())
     work = f"the transitions of {space.batch:,} seeds"
-    if possible >= DENSE_SHARE * first.numel():
+    if possible + ROW_ENTRIES * first.shape[:-1].numel() >= DENSE_SHARE * first.numel():
         require_memory(2 * len(tables) * first.numel() * 8, work)
         return as_transitions(space, torch.stack([table.to_dense() for table in tables]))
     require_memory(space.batch * possible * 128, work)

@@ -67,14 +67,14 @@ class RFExpress:
             bonus[:, :, -1] = 0
 
         def backup(step: int, bound: Tensor) -> Tensor:
-            return bound.clamp_max_(cap).amax(-1, True)
+            return bound.amax(-1, True).clamp_max_(cap)  # Actions past the cap then tie as best.
 
         # An untried pair is at the cap wherever it leads.
         dynamics = model.dynamics(untried_is_uniform=False)
         if anchor is None:
             return spread_greedy(*backward(dynamics, bonus, backup, 1 + 1 / cap))
         bound, _ = backward(dynamics, bonus, anchor.restrict(backup), 1 + 1 / cap)
-        return anchor.mix(spread_greedy(bound, bound.amax(-1, True)))
+        return anchor.mix(spread_greedy(bound, bound.amax(-1, True).clamp_max_(cap)))
 
     def _bonus(self, space: Space, visits: Tensor) -> Tensor:
         if self.bonus != "theory":

@@ -14,9 +14,13 @@ from tail_torch.tabular.dynamics import (
 )
 from tail_torch.tabular.space import Space, flatten
 from tail_torch.tabular.sparse import sum_by_key
+from tail_torch.tabular.uniform_rows import WithUniformRows
 from tail_torch.trajectories import UNOBSERVED, Trajectories
 
 DENSE_STATES = 32  # Up to here, dense counts are quicker to update than sorted ones.
+SMALL_MODEL = (
+    24  # So they are up to this × DENSE_STATES² entries in all, where calls cost the most.
+)
 
 
 class LearnedModel:
@@ -27,12 +31,13 @@ class LearnedModel:
         self.visits = space.zeros(self.steps)
         """n(s,a) as [B, 1 or H, S, A]."""
         self._starts = self.visits.new_zeros(space.batch, space.states)
-        counts = _DenseCounts if space.states <= DENSE_STATES else _SparseCounts
-        self._counts = counts(space, self.steps)
+        small = self.visits.numel() * space.states <= SMALL_MODEL * DENSE_STATES**2
+        counts = _DenseCounts if small or space.states <= DENSE_STATES else _SparseCounts
+        self._counts = counts(space, self.visits)
         if space.absorbing:  # Always known to lead to itself.
-            self.visits[:, :, -1] = 1
-            places = flatten(self.visits).nonzero()[:, 0]
-            self._counts.add(places * space.states + space.states - 1, 1)
+            places = torch.arange(self.visits.numel(), device=space.device)
+            places = places[space.own_states :: space.states]
+            self._count(places, space.own_states, self.visits.new_ones(len(places)))
 
     @classmethod
     def of(cls, trajectories: Trajectories) -> "LearnedModel":
@@ -44,21 +49,23 @@ class LearnedModel:
         states, actions = trajectories.states, trajectories.actions
         starts = states[..., 0].long()
         self._starts.scatter_add_(1, starts, torch.full_like(starts, times, dtype=self.space.dtype))
-        seen = states[..., 1:] != UNOBSERVED
-        places = self.space.index(states[..., :-1], actions, pooled=self.steps == 1)[seen].long()
-        _increment(flatten(self.visits), places, times)
-        self._counts.add(places * self.space.states + states[..., 1:][seen], times)
+        places = self.space.index(states[..., :-1], actions, pooled=self.steps == 1)
+        successors = states[..., 1:].flatten()
+        amounts = (successors != UNOBSERVED).to(self.space.dtype).mul_(times)
+        self._count(places.flatten().clamp_min_(0).long(), successors.clamp_min(0), amounts)
 
     def coverage(self) -> Tensor:
         """[B] the share of the pairs that were tried."""
         return (self.visits[:, :, : self.space.own_states] > 0).double().mean((1, 2, 3))
 
     def dynamics(self, untried_is_uniform: bool = True) -> Dynamics:
-        """(ρ̂, P̂). An untried pair leads anywhere alike, or else nowhere: its mass is lost."""
+        """(ρ̂, P̂). An untried pair leads anywhere alike, or else nowhere: its mass is lost.
+
+        They may share memory with the model, and so hold only until the next `add`.
+        """
         initial = self._starts + (self._starts.sum(1, keepdim=True) == 0)
         initial /= initial.sum(1, keepdim=True)
-        transitions = self._counts.transitions(flatten(self.visits), untried_is_uniform)
-        return Dynamics(initial[..., None], transitions)
+        return Dynamics(initial[..., None], self._counts.transitions(untried_is_uniform))
 
     def without(self, held: Trajectories | None) -> Dynamics:
         """The dynamics had `held`, which were added, not been seen. Untried pairs lead nowhere."""
@@ -69,84 +76,75 @@ class LearnedModel:
         return model.dynamics(untried_is_uniform=False)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"visits": self.visits, "starts": self._starts, "counts": self._counts.tensors}
+        return {"visits": self.visits, "starts": self._starts, "counts": self._counts.tensors()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.visits.copy_(state["visits"])
         self._starts.copy_(state["starts"])
-        self._counts.tensors = [tensor.to(self.space.device) for tensor in state["counts"]]
+        self._counts.load([tensor.to(self.space.device) for tensor in state["counts"]])
 
-
-def _increment(counts: Tensor, places: Tensor, times: int) -> None:
-    counts.index_add_(0, places, counts.new_full(places.shape, times))
+    def _count(self, places: Tensor, successors: Tensor | int, amounts: Tensor) -> None:
+        flatten(self.visits).index_add_(0, places, amounts)
+        self._counts.add(places, places * self.space.states + successors, amounts)
 
 
 class _DenseCounts:
     """A transition's *key* is its pair's place in a flat table × S + the next state."""
 
-    def __init__(self, space: Space, steps: int):
-        self.space = space
-        size = steps, space.batch, space.actions * space.states, space.states
-        self.tensors = [torch.zeros(size, dtype=space.dtype, device=space.device)]
+    def __init__(self, space: Space, visits: Tensor):
+        self.space, self._visits = space, flatten(visits)[:, None]
+        self._shape = visits.shape[1], space.batch, -1, space.states
+        self._counts = visits.new_zeros(visits.numel(), space.states)
+        self._shares = torch.zeros_like(self._counts)
 
-    def add(self, keys: Tensor, times: int) -> None:
-        _increment(self.tensors[0].view(-1), keys, times)
+    def add(self, places: Tensor, keys: Tensor, amounts: Tensor) -> None:
+        self._counts.view(-1).index_add_(0, keys, amounts)
+        if len(places) >= len(self._counts):
+            torch.div(self._counts, self._visits.clamp_min(1), out=self._shares)
+        else:  # An episode changes few rows.
+            counts, visits = (part.index_select(0, places) for part in (self._counts, self._visits))
+            self._shares.index_copy_(0, places, counts.div_(visits.clamp_min_(1)))
 
-    def transitions(self, visits: Tensor, untried_is_uniform: bool) -> Transitions:
-        (counts,) = self.tensors
-        visits = visits.view(*counts.shape[:-1], 1)
-        matrices = counts / visits.clamp_min(1)
+    def transitions(self, untried_is_uniform: bool) -> Transitions:
+        shares = self._shares
         if untried_is_uniform:
-            matrices.add_((visits == 0).to(counts.dtype), alpha=1 / self.space.states)
-        return DenseTransitions(self.space, matrices)
+            shares = shares.add((self._visits == 0).to(shares.dtype), alpha=1 / self.space.states)
+        return DenseTransitions(self.space, shares.view(self._shape))
+
+    def tensors(self) -> list[Tensor]:
+        return [self._counts.view(self._shape)]
+
+    def load(self, tensors: list[Tensor]) -> None:
+        if len(tensors) == 1:
+            self._counts.view(self._shape).copy_(*tensors)
+        else:  # Format 1 holds a small model of many states as keys and counts.
+            self._counts.zero_().put_(*tensors)
+        torch.div(self._counts, self._visits.clamp_min(1), out=self._shares)
 
 
 class _SparseCounts:
     """The keys that were seen, in order, and how often."""
 
-    def __init__(self, space: Space, steps: int):
-        self.space, self.steps = space, steps
-        self.tensors = [
-            torch.empty(0, dtype=dtype, device=space.device) for dtype in (torch.int64, space.dtype)
-        ]
+    def __init__(self, space: Space, visits: Tensor):
+        self.space, self._visits = space, visits
+        self._keys, self._counts = visits.new_empty(0, dtype=torch.int64), visits.new_empty(0)
 
-    def add(self, keys: Tensor, times: int) -> None:
-        known, counts = self.tensors
-        amounts = torch.cat([counts, counts.new_full(keys.shape, times)])
-        self.tensors = list(sum_by_key(torch.cat([known, keys]), amounts))
-
-    def transitions(self, visits: Tensor, untried_is_uniform: bool) -> Transitions:
-        keys, counts = self.tensors
-        places, successors = keys // self.space.states, keys % self.space.states
-        entries = self.space, self.steps, places, successors, counts / visits[places].clamp_min_(1)
-        if untried_is_uniform and not visits.all():
-            return _WithUniformRows(visits == 0, *entries)
-        return SparseTransitions(*entries)
-
-
-class _WithUniformRows(SparseTransitions):
-    """Uniform rows are one rank-one term, so that the matrix stays sparse."""
-
-    def __init__(self, uniform: Tensor, space: Space, steps: int, *entries: Tensor):
-        super().__init__(space, steps, *entries)
-        self._spread = (
-            (uniform.to(space.dtype) / space.states).view(steps, space.batch, -1).unbind()
+    def add(self, places: Tensor, keys: Tensor, amounts: Tensor) -> None:
+        seen = amounts != 0
+        self._keys, self._counts = sum_by_key(
+            torch.cat([self._keys, keys[seen]]), torch.cat([self._counts, amounts[seen]])
         )
 
-    def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
-        super().add_expectation(step, q, value, discount)
-        spread = self._spread[step % self.steps]
-        q.view_as(spread).addcmul_(spread, value.sum(1), value=discount)
+    def transitions(self, untried_is_uniform: bool) -> Transitions:
+        places, successors = self._keys // self.space.states, self._keys % self.space.states
+        shares = self._counts / flatten(self._visits)[places].clamp_min_(1)
+        listed = SparseTransitions(self.space, self._visits.shape[1], places, successors, shares)
+        if untried_is_uniform and not self._visits.all():
+            return WithUniformRows(listed, self._visits == 0)
+        return listed
 
-    def push(self, step: int, occupancy: Tensor) -> Tensor:
-        spread = self._spread[step % self.steps]
-        everywhere = (occupancy.view_as(spread) * spread).sum(1).view(-1, 1, 1)
-        return super().push(step, occupancy).add_(everywhere)
+    def tensors(self) -> list[Tensor]:
+        return [self._keys, self._counts]
 
-    def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
-        raise NotImplementedError("listing uniform rows would make the model dense")
-
-    def select(self, seeds: Tensor) -> Transitions:
-        uniform = torch.stack(self._spread)[:, seeds] > 0
-        space = self.space.select(seeds)
-        return _WithUniformRows(uniform, space, self.steps, *self._entries_of(seeds))
+    def load(self, tensors: list[Tensor]) -> None:
+        self._keys, self._counts = tensors

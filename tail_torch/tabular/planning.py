@@ -74,7 +74,7 @@ class _Optimal(torch.autograd.Function):
 def forbid_missing_actions(space: Space, table: Tensor) -> Tensor:
     """Overwrite the entries of the actions that the absorbing state lacks."""
     if space.absorbing:
-        table[:, :, -1, 1:] = FORBIDDEN
+        table[:, :, -1, 1:].fill_(FORBIDDEN)
     return table
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from functools import cache, partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tail_torch.errors import require_memory
+from tail_torch.numerics import reading_is_free
 from tail_torch.randomness import Streams
 from tail_torch.simulator import Simulator
 from tail_torch.tabular.dynamics import Dynamics
@@ -14,7 +16,8 @@ from tail_torch.tabular.space import Space
 from tail_torch.trajectories import Trajectories
 
 RESOLUTION = 2**32
-STEPS_AT_ONCE = 2**18  # For each seed, which bounds the random numbers held in memory.
+STEPS_AT_ONCE = 2**21  # Over all seeds, which bounds the random numbers held in memory.
+STRETCH = 16  # Steps between looks at whether all episodes have ended.
 BYTES_A_STEP = 40  # A trajectory's step with its index, weights and copies in halves or folds.
 
 Player = Callable[[Tensor, int, Streams], Trajectories]
@@ -51,6 +54,7 @@ class Sampler:
         self._start = _Categorical(seeds, states, initial[seeds, states])
         self._steps = dynamics.transitions.steps
         self._successor = cache(lambda step: _Categorical(*dynamics.transitions.entries(step)))
+        self._seeds = torch.arange(self.space.batch, device=self.space.device).view(-1, 1, 1)
 
     def __call__(self, policy: Tensor, count: int, streams: Streams) -> Trajectories:
         space = self.space
@@ -62,34 +66,44 @@ class Sampler:
         new = partial(torch.empty, dtype=torch.int32, device=space.device)
         states = new(space.batch, count, space.horizon + 1)
         actions = new(space.batch, count, space.horizon)
-        at_once = max(STEPS_AT_ONCE // space.horizon, 1)
+        at_once = max(STEPS_AT_ONCE // (space.batch * space.horizon), 1)
         for part in zip(states.split(at_once, 1), actions.split(at_once, 1), strict=True):
             self._fill(policy, streams, *part)
         return Trajectories(space, states, actions)
 
     @torch.inference_mode()
     def _fill(self, policy: Tensor, streams: Streams, states: Tensor, actions: Tensor) -> None:
-        space, count = self.space, states.shape[1]
-        draws = streams.draw(lambda stream: stream.random((count, 2 * space.horizon + 1, 1)))
-        draws = draws.permute(2, 0, 1, 3)
-        # Scaled to stay below a row's sum, however that was rounded.
-        below_one = 1 - 4 * space.actions * torch.finfo(policy.dtype).eps
-        action_draws = (draws[1::2] * below_one).to(policy.dtype).contiguous()
-        points = (draws[::2] * RESOLUTION).long().contiguous()
-        seeds = torch.arange(space.batch, device=space.device).view(-1, 1, 1) * RESOLUTION
-        points[1:] += seeds * (space.actions * space.states)
-
-        visited, taken = [self._start(points[0] + seeds)], []
+        space = self.space
+        action_draws, points = self._draw(streams, states.shape[1], policy.dtype)
+        visited, taken = [self._start(points[0])], []
+        may_end = space.absorbing and reading_is_free(points)
         steps = zip(policy.unbind(1), action_draws.unbind(), points[1:].unbind(), strict=True)
         for step, (choices, action_draw, point) in enumerate(steps):
             state = visited[-1]
+            if may_end and step % STRETCH == STRETCH - 1 and state.min() == space.own_states:
+                states[..., step:], actions[..., step:] = space.own_states, 0
+                break
             cumulative = choices.gather(1, state.expand(-1, -1, space.actions)).cumsum_(-1)
             action = torch.searchsorted(cumulative, action_draw, right=True)
             point.add_(action, alpha=space.states * RESOLUTION).add_(state, alpha=RESOLUTION)
             taken.append(action)
             visited.append(self._successor(step % self._steps)(point))
-        states.copy_(torch.stack(visited)[..., 0].permute(1, 2, 0))
-        actions.copy_(torch.stack(taken)[..., 0].permute(1, 2, 0))
+        for whole, played in (states, visited), (actions, taken):
+            whole[..., : len(played)] = torch.stack(played)[..., 0].permute(1, 2, 0)
+
+    def _draw(self, streams: Streams, count: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        """Each step's [B, count, 1]: a fraction for its action, and a point for its state."""
+        space = self.space
+        uniform = np.empty((space.batch, count, 2 * space.horizon + 1, 1))
+        for stream, own in zip(streams.generators, uniform, strict=True):
+            stream.random(out=own)
+        draws = torch.from_numpy(uniform).to(space.device).permute(2, 0, 1, 3).contiguous()
+        # Scaled to stay below a row's sum, however that was rounded.
+        fractions = draws[1::2].mul_(1 - 4 * space.actions * torch.finfo(dtype).eps).to(dtype)
+        points = draws[::2].mul_(RESOLUTION).long()
+        points[0].add_(self._seeds, alpha=RESOLUTION)
+        points[1:].add_(self._seeds, alpha=RESOLUTION * space.actions * space.states)
+        return fractions, points
 
 
 def sampled_occupancy(
@@ -97,4 +111,4 @@ def sampled_occupancy(
 ) -> Tensor:
     """An unbiased estimate of `policy`'s occupancy; its rows may sum to less than 1."""
     rollouts = simulator.rollout(space.normalise(policy), episodes)
-    return rollouts.tally(rollouts.survival(policy) * rollouts.weights)
+    return rollouts.tally(rollouts.weights, lambda part: part.survival(policy))

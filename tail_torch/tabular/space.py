@@ -117,6 +117,16 @@ def flatten(table: Tensor) -> Tensor:
     return table.permute(1, 0, 3, 2).reshape(-1)
 
 
+def in_table_order(values: Tensor) -> Tensor:
+    """The same [B, K, S, A], lying in memory as a table does; gradients pass."""
+    return values.permute(1, 0, 3, 2).contiguous().permute(1, 0, 3, 2)
+
+
+def softmax_over_actions(table: Tensor) -> Tensor:
+    """`table.softmax(-1)`, which stays in a table's memory order."""
+    return table.permute(1, 0, 3, 2).softmax(2).permute(1, 0, 3, 2)
+
+
 def select_seeds(values: Tensor, seeds: Tensor) -> Tensor:
     """values[seeds], for ascending `seeds`. A table keeps its memory order; all are not copied."""
     if len(seeds) == len(values):

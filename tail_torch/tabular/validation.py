@@ -39,6 +39,23 @@ class Sample:
         )
         return cls(places % space.horizon, states, actions, valid)
 
+    def distinct_cells(self) -> tuple["Sample", Tensor]:
+        """A decision for each cell (h, s) that occurs, [B, C], and each one's place there, [B, N].
+
+        A small task has far fewer cells than decisions, and rows need be kept only for those.
+        """
+        cells, order = (self.states * (self.steps.max() + 1) + self.steps).sort(1)
+        ranks = (cells.diff(prepend=cells[:, :1]) > 0).cumsum(1)
+        size = int(ranks.max()) + 1
+        first = order.new_zeros(len(order), size).scatter_(1, ranks, order)
+        steps, states, actions = (
+            part.gather(1, first) for part in (self.steps, self.states, self.actions)
+        )
+        valid = torch.arange(size, device=ranks.device) <= ranks[:, -1:]
+        return Sample(steps, states, actions, valid), torch.empty_like(ranks).scatter_(
+            1, order, ranks
+        )
+
     def rows(self, table: Tensor) -> Tensor:
         """table[b, h, s] at each decision: [B, H or 1, S or 1, K] → [B, N, K]."""
         seeds = torch.arange(len(table), device=table.device)[:, None]

@@ -119,13 +119,13 @@ def test_learners_without_known_transitions_never_use_them(name):
 
 def test_mbtail_is_handed_only_the_roll_out_object():
     class Inspector(tt.MBTAIL):
-        def learn(self, demos, world, streams, monitor):
-            shown.update(name for name in dir(world) if not name.startswith("_"))
-            return super().learn(demos, world, streams, monitor)
+        def learn(self, demos, simulator, streams, monitor):
+            shown.update(name for name in dir(simulator) if not name.startswith("_"))
+            return super().learn(demos, simulator, streams, monitor)
 
     shown = set()
     learn(Random().build()[0], Inspector(episodes=2, iterations=1))
-    assert shown == {"space", "episodes", "rollout", "occupancy", "state_dict", "load_state_dict"}
+    assert shown == {"spent", "rollout", "state_dict", "load_state_dict"}
 
 
 @pytest.mark.parametrize(("budget", "cloned"), [(2, 1), (9, 1), (10, 2), (33, 6)])

@@ -114,13 +114,36 @@ def test_what_cannot_work_is_refused(train):
         solve(frozen, game, task)
 
 
-def test_only_a_deep_policy_turns_the_published_estimator_into_an_ensemble():
-    published, deep = TransitionAware(), Gradient(policy=SMALL)
-    assert estimator_for(deep, published) == Ensemble(SMALL)
+def test_an_estimator_that_is_left_out_suits_the_policy_and_a_named_one_stays():
+    deep = Gradient(policy=SMALL, octaves=1)
+    assert estimator_for(deep, None) == Ensemble(SMALL, octaves=1)
+    assert estimator_for(deep, Ensemble(members=2)) == Ensemble(SMALL, members=2, octaves=1)
     for solver in BestResponse(), Gradient(reward=MLP), Gradient(policy=partial(nn.Linear)):
-        assert estimator_for(solver, published) is published
-    for chosen in Frequencies(), Ensemble(members=2):
+        assert estimator_for(solver, None) == TransitionAware()
+    for chosen in Frequencies(), TransitionAware(), Ensemble(MLP):
         assert estimator_for(deep, chosen) is chosen
+
+
+@pytest.mark.parametrize(
+    ("job", "ran"),
+    [
+        ("algo=tail policy=mlp", Ensemble),
+        ("algo=mbtail algo.episodes=5 policy=mlp", Ensemble),
+        ("algo=tail policy=linear", TransitionAware),
+        (
+            "algo=tail policy=mlp algo.estimator._target_=tail_torch.estimators.TransitionAware",
+            TransitionAware,
+        ),
+    ],
+)
+def test_the_saved_estimator_is_the_one_that_ran(train, monkeypatch, job, ran):
+    used = []
+    monkeypatch.setattr(
+        TransitionAware, "__call__", lambda own, demos, *_: used.append(own) or demos.frequencies()
+    )
+    result = train(f"{job} solver=gradient algo.iterations=1 env=gridworld env.size=2").result
+    assert [type(estimator) for estimator in used] == [ran]
+    assert result["settings"]["algo.estimator._target_"] == f"{ran.__module__}.{ran.__name__}"
 
 
 @pytest.mark.parametrize("algorithm", [tt.TAIL, partial(tt.MBTAIL, episodes=10)])

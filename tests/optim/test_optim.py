@@ -56,9 +56,41 @@ def test_steps_worked_by_hand(make, start, gradients, expected):
     assert_close(stepped(make, [start], *([g] for g in gradients))[0], expected, atol=1e-9)
 
 
-def test_each_seed_has_its_own_adaptive_rate():
-    point = stepped(partial(BoxGradient, lr=0.5, adaptive=True), [[0], [0]], [[1], [100]])
-    assert_close(point, [[-0.5], [-0.5]])
+def test_the_adaptive_rate_is_a_whole_parameters_unless_it_is_batched():
+    make = partial(BoxGradient, lr=0.5, adaptive=True)
+    assert_close(stepped(make, [[0], [0]], [[3], [4]]), [[-0.3], [-0.4]])
+    assert_close(stepped(make, 0, 7), -0.5)
+    assert_close(stepped(partial(make, batched=True), [[0], [0]], [[3], [4]]), [[-0.5], [-0.5]])
+    assert_close(stepped(partial(make, batched=True), [0, 0], [3, 4]), [-0.5, -0.5])
+
+
+def test_groups_have_their_own_settings_and_follow_a_scheduler():
+    x, y, unused = parameter([0]), parameter([0]), parameter([5])
+    groups = [{"params": [x, unused]}, {"params": [y], "lr": 0.4, "maximize": True, "high": 0.5}]
+    optimizer = BoxGradient(groups, lr=0.2)
+    halving = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
+    for _ in range(2):
+        optimizer.zero_grad()
+        (x + y).backward()
+        optimizer.step()
+        halving.step()
+    assert_close(torch.cat([x, y, unused]), [-0.3, 0.5, 5])
+
+
+@pytest.mark.parametrize(
+    ("make", "error"),
+    [
+        (lambda x: BoxGradient([x], -1), "lr must be"),
+        (lambda x: BoxGradient([{"params": [x], "lr": math.nan}], 1), "lr must be"),
+        (lambda x: BoxGradient([x], 1, low=1, high=0), "empty"),
+        (lambda x: SimplexGradient([x], 1, maximise=True), "maximise"),
+        (lambda x: ExponentiatedGradient([x], 1, optimistic=True), "optimistic"),
+        (lambda x: ExponentiatedGradient([x], 1).step(lambda: x.sum().backward()), "probabilities"),
+    ],
+)
+def test_wrong_settings_are_refused(make, error):
+    with pytest.raises((ValueError, TypeError), match=error):
+        make(parameter([0, 0]))
 
 
 @pytest.mark.parametrize("scale", [0.01, 1, 1e6])
@@ -94,6 +126,22 @@ def test_convergence_to_the_nearest_feasible_point(name):
     point = parameter([[1 / 3] * 3])
     descend(point, make([point]), 150)
     assert_close(point[0], nearest, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_a_closure_is_evaluated_with_gradients_and_its_loss_returned(name):
+    make, _ = OPTIMIZERS[name]
+    point, twin = parameter([1 / 3] * 3), parameter([1 / 3] * 3)
+    descend(twin, make([twin]), 1)
+
+    def closure():
+        loss = (point - point.new_tensor([1.2, 0.8, -2])).square().sum() / 2
+        loss.backward()
+        return loss
+
+    with torch.no_grad():
+        assert make([point]).step(closure).item() == pytest.approx(3.2067, abs=1e-4)
+    assert torch.equal(point, twin)
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)

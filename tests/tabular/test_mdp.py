@@ -8,7 +8,7 @@ from problems import Random, assert_close
 from torch.overrides import TorchFunctionMode
 
 import tail_torch as tt
-from tail_torch import errors
+from tail_torch import errors, memory
 from tail_torch.tabular.planning import occupancy
 
 VALID = {"transitions": np.full((3, 2, 3), 1 / 3), "initial": [1, 0, 0], "horizon": 4}
@@ -81,7 +81,7 @@ def test_an_environment_must_draw_mdps_of_one_size():
 
 @pytest.fixture
 def one_gigabyte(monkeypatch):
-    monkeypatch.setattr(errors.psutil, "virtual_memory", lambda: SimpleNamespace(available=1e9))
+    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: SimpleNamespace(available=1e9))
 
 
 @pytest.mark.parametrize(

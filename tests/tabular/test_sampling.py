@@ -55,6 +55,15 @@ def test_drawing_in_parts_changes_no_episode(monkeypatch):
     assert listed(task.demonstrate(10, noise=0.5), 2) == listed(whole, 2)
 
 
+def test_stopping_once_all_episodes_have_ended_changes_none(monkeypatch):
+    task, _ = Random(horizon=200, absorbing=True).build()
+    early = task.demonstrate(5, noise=0.5)
+    assert (early.states[..., 150] == task.space.own_states).all()
+    monkeypatch.setattr(sampling, "STRETCH", 1000)
+    whole = task.demonstrate(5, noise=0.5)
+    assert early.states.equal(whole.states) and early.actions.equal(whole.actions)
+
+
 def test_a_noisy_expert_takes_a_random_action_at_the_given_rate():
     task, (problem,) = Random(actions=4).build([0])
     taken = reference.counts(problem.shape, *listed(task.demonstrate(4000, noise=0.4), 0))

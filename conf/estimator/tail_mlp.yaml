@@ -1,0 +1,2 @@
+# The estimator of algo=tail policy=mlp: copies of the policy's network (docs/networks.md).
+_target_: tail_torch.ensemble.Ensemble
