@@ -78,18 +78,18 @@ def imitation_folder(path: Path, rows: int) -> None:
         writer.write_table(data, max_chunksize=1000)
 
 
-def minari_folder(path: Path, rows: int, horizon: int = HORIZON) -> None:
+def minari_folder(path: Path, rows: int, data_format: str = "hdf5") -> None:
     from gymnasium.spaces import Discrete
     from minari import __version__
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_storage import MinariStorage
 
-    storage = MinariStorage.new(path, Discrete(STATES), Discrete(ACTIONS))
+    storage = MinariStorage.new(path, Discrete(STATES), Discrete(ACTIONS), data_format=data_format)
     storage.update_metadata({"dataset_id": "benchmark-v0", "minari_version": __version__})
-    no = np.zeros(horizon, bool)
+    no = np.zeros(HORIZON, bool)
     storage.update_episodes(
         EpisodeBuffer(None, None, None, states, actions, no * 0.0, no, no)
-        for states, actions in zip(*steps(rows, horizon), strict=True)
+        for states, actions in zip(*steps(rows), strict=True)
     )
 
 
@@ -107,8 +107,9 @@ CASES: dict[str, tuple[str, Callable[..., None], dict[str, object]]] = {
     "npz": ("log.npz", arrays, {}),
     "imitation-npz": ("log.npz", imitation_arrays, {}),
     "imitation-folder": ("log", imitation_folder, {}),
-    # Minari pays by the episode, and takes many minutes to write 100,000 of them.
-    "minari-H1000": ("log", minari_folder, {"horizon": 1000}),
+    # Minari itself takes minutes to write 100,000 episodes.
+    "minari": ("log", minari_folder, {}),
+    "minari-arrow": ("log", minari_folder, {"data_format": "arrow"}),
 }
 
 

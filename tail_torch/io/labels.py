@@ -15,7 +15,10 @@ from tail_torch.io.episodes import Column, Episodes, locate, tuple_name
 Label = str | float | list[float]
 UNKNOWN, AMBIGUOUS = -1, -2
 MOST_STATED = 100_000  # A larger space of tuples is not listed whole.
-NEURAL = "continuous values need algo=neural_tail, neural_ail or neural_bc"
+NEURAL = (
+    "continuous values need algo=neural_tail, neural_ail or neural_bc, "
+    "or a table's columns listed in demos.columns.state"
+)
 
 
 def meaning(label: Label) -> Hashable:
@@ -77,7 +80,11 @@ class Logged:
 
         if self.names is not None:
             return np.arange(len(self.names)), self.values
-        return distinct_rows(self.values)
+        values = self.values
+        if self.plain and values.dtype.kind == "i" and 0 <= values.min() <= values.max() < 2**20:
+            shown = np.bincount(values) > 0  # Counting is several times quicker than hashing.
+            return np.flatnonzero(shown), (shown.cumsum(dtype=np.int32) - 1)[values]
+        return distinct_rows(values)
 
     def label(self, value: np.ndarray) -> Label:
         return value.tolist() if self.names is None else self.names[int(value)]

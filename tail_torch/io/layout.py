@@ -57,7 +57,8 @@ def _checked(key: str, given: Any) -> str | tuple[str, ...] | None:
         and (titles or key == "categories"),
         f"demos.columns.{key} must be {kind}, not {given!r}",
     )
-    return tuple(map(str, titles)) if listed or key == "categories" else str(given)
+    single = key != "categories" and len(titles) == 1 and not (listed and key == "state")
+    return str(titles[0]) if single else tuple(map(str, titles))
 
 
 @dataclass(frozen=True)

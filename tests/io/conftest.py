@@ -9,6 +9,7 @@ import pytest
 from tail_torch import MDP, Policy, make_task
 from tail_torch.envs import Gym
 from tail_torch.io.demonstrations import read_episodes
+from tail_torch.io.layout import ColumnNames, Layout
 
 ROOT = Path(__file__).parents[2]
 
@@ -17,9 +18,9 @@ ROOT = Path(__file__).parents[2]
 def read(tmp_path):
     """Read text or bytes as a log."""
 
-    def read(content, name="log.csv"):
+    def read(content, name="log.csv", encoding=None, sheet=None, **columns):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_episodes(tmp_path / name)
+        return read_episodes(tmp_path / name, Layout(ColumnNames.of(columns), encoding, sheet))
 
     return read
 

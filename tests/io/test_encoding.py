@@ -105,6 +105,36 @@ def test_the_impossible_is_accepted_where_the_dynamics_are_not_used(log, lake):
     assert rows(encode(log("3:2 9:1|1"), lake, check_dynamics=False))[0][:3] == [3, 9, 16]
 
 
+@pytest.mark.parametrize(
+    ("task", "episode", "logged", "completed"),
+    [
+        ("machine", "new:sell", [0, -1, -1], [0, 3, 3]),
+        ("machine", "new:run worn:run|1", [0, 1, -1], [0, 1, 2]),
+        ("machine", "new:sell sold|1", [0, 3, 3], [0, 3, 3]),
+        ("lake", "0:2 1:1", [0, 1, -1], [0, 1, 16]),
+        ("lake", "0:2 1:1|1", [0, 1, 16], [0, 1, 16]),
+    ],
+)
+def test_unknown_dynamics_fill_nothing_in(request, log, task, episode, logged, completed):
+    task, episodes = request.getfixturevalue(task), log(episode)
+    assert rows(encode(episodes, task, check_dynamics=False))[0][:3] == logged
+    checked = encode(episodes, task)
+    assert rows(checked)[0][:3] == completed
+    assert rows(getattr(checked, "logged", checked))[0][:3] == logged
+
+
+def test_numbers_in_a_log_alone_are_codes(log):
+    episodes = log("90210:-1 10115:1 999999999999:0")
+    task = task_from_episodes(episodes)
+    assert task.state_names == ["10115", "90210", "999999999999"]
+    assert task.action_names == ["-1", "0", "1"]
+    assert rows(encode(episodes, task)) == ([1, 0, 2, -1], [0, 2, 1])
+    episodes = log("0:20 1:10")
+    assert task_from_episodes(episodes).action_names == ["10", "20"]
+    assert rows(encode(episodes, task_from_episodes(episodes, actions=30)))[1] == [20, 10]
+    assert rows(encode(episodes, task_from_episodes(episodes, actions=[20, 5, 10])))[1] == [0, 2]
+
+
 def test_each_step_has_its_own_dynamics(log):
     stay, swap = np.eye(2)[:, None], np.eye(2)[::-1, None]
     task = make_task(MDP(np.stack([stay, swap]), [1, 0], 2))

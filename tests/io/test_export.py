@@ -1,12 +1,13 @@
 import csv
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from tail_torch import InputError
 from tail_torch.io.demonstrations import read_episodes, write_episodes
 from tail_torch.io.episodes import CUT_OFF, ENDED, UNSTATED, Episodes
-from tail_torch.io.export import export_policy
+from tail_torch.io.export import export_policy, write_csv
 from tail_torch.tabular.policy import TabularPolicy
 
 RISKY = ["=1+1", "+up", "-down", "@home", "'=quoted"]
@@ -63,6 +64,14 @@ def test_numbers_and_vectors_read_back_exactly(tmp_path, listed, shape, dtype):
     written = episodes(*(stream.normal(0, 9, (rows, *shape)).astype(dtype) for rows in (4, 4, 3)))
     write_episodes(tmp_path / "log.csv", written)
     assert listed(read_episodes(tmp_path / "log.csv")) == listed(written)
+
+
+def test_a_users_table_keeps_its_cells_but_runs_none(tmp_path):
+    texts = ["=1+1", " @a", "-2+3", "-2,5", "NA", "-", 'é "b",\nc', None]
+    write_csv(tmp_path / "out.csv", pa.table({"=a,b": texts, "size": range(-8, 0)}))
+    titles, *rows = cells(tmp_path / "out.csv")
+    assert titles == ["'=a,b", "size"] and rows[0][1] == "-8"
+    assert [row[0] for row in rows] == ["'=1+1", "' @a", "'-2+3", *texts[3:-1], ""]
 
 
 def test_paths_that_cannot_be_written(tmp_path):

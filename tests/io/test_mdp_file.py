@@ -77,6 +77,7 @@ def test_refusals(saved, changes, message):
     "mdp",
     [
         MDP(RING, [1, 0, 0], 3, [0, 0, 1], [1, 1, 0], np.eye(3), action_names=["stay", "=go"]),
+        MDP(RING, [1, 0, 0], 3, features=np.eye(3)[:, :2], feature_names=["age", "wear"]),
         MDP(np.stack([RING, RING[::-1]]), [1, 0, 0], 2, np.ones((2, 3, 2))),
         MDP([[[0.5, 0.5]], [[0, 1]]], [1, 0], 2, absorbing=True, state_names=["running"]),
         Gridworld().draw(np.random.default_rng(0)),
@@ -89,7 +90,7 @@ def test_a_saved_mdp_reads_back(tmp_path, mdp):
     for name in "transitions", "initial", "rewards", "expert", "features":
         before, after = getattr(mdp, name), getattr(loaded, name)
         assert after is None if before is None else after.to_dense().allclose(before.to_dense())
-    for name in "horizon", "absorbing", "state_names", "action_names":
+    for name in "horizon", "absorbing", "state_names", "action_names", "feature_names":
         assert getattr(loaded, name) == getattr(mdp, name)
 
 

@@ -1,7 +1,9 @@
 """A table gives the result of a clean one however it was saved, or a message that says why not."""
 
 import gzip
+import io
 import pickle
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +50,17 @@ SAVED = {
     "quotes": table('"' + row.replace(",", '","') + '"' for row in ROWS),
     "byte-order mark": "\ufeff" + CLEAN,
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "numpy.savetxt, flags": "# " + changed(4, lambda flag: f"{int(flag):.18e}"),
+    "numpy.savetxt, spaces": "# " + CLEAN.replace("5,,", "5,nan,nan").replace(",", " "),
+    "plural names": table(ROWS, "episode_index,frame_index,observations,actions,terminals"),
+    "space before a quote": table('"' + row.replace(",", '", "') + '"' for row in ROWS),
+    "two files joined": table([*ROWS[:2], HEADER, *ROWS[2:]]).replace("step", "x"),
+    "prose on two lines": table(
+        [f'{row},"a, b,\nc, d, e, f, g, h"' for row in ROWS], HEADER + ",n"
+    ),
+    "inches in a note": table([f'{row},5" pipe' for row in ROWS], HEADER + ",note"),
+    "a useless done": table([f"{row},soon" for row in ROWS], HEADER + ",done"),
+    "old Mac": CLEAN.replace("\n", "\r"),
     "Windows": CLEAN.replace("\n", "\r\n"),
     "no last newline": CLEAN.strip(),
     "empty rows": table(["", ROWS[0], ",,,,", "  ", *ROWS[1:], "", ""]),
@@ -88,6 +101,120 @@ def test_parquet(tmp_path, listed):
 def test_names(read, listed):
     episodes = read('episode,state,action\na,"2,5",none\na,"2,6", Réparer\na,"1,0",\n')
     assert listed(episodes) == [(["2,5", "2,6", "1,0"], ["none", "Réparer"], UNSTATED)]
+
+
+@pytest.mark.parametrize("word", ["NA", "None", "null", "N/A"])
+@pytest.mark.parametrize("first", ["EU", None])
+def test_words_for_no_value_are_names_among_names(read, listed, word, first):
+    rows = [f"US,{word},{first or word}", "US,far,EU", f"US,far,{word}"]
+    episodes = read(table(rows, "episode,state,action"))
+    assert listed(episodes) == [([word, "far", "far"], [first or word, "EU", word], UNSTATED)]
+
+
+def test_a_final_row_as_r_writes_it(read, listed):
+    episodes = read("episode,state,action,terminated\n1,new,run,FALSE\n1,worn,NA,NA\n")
+    assert listed(episodes) == [(["new", "worn"], ["run"], CUT_OFF)]
+
+
+def test_done_tells_the_ending_only_with_timeouts(read):
+    rows = ["a,0,0,1,0", "b,0,0,1,1", "c,0,0,0,0"]
+    lone = table(rows, "episode,state,actions,done,x")
+    assert read(lone).endings.tolist() == [UNSTATED, UNSTATED, CUT_OFF]
+    assert read(lone, terminated="done").endings.tolist() == [ENDED, ENDED, CUT_OFF]
+    assert read(lone.replace("x", "timeouts")).endings.tolist() == [ENDED, CUT_OFF, CUT_OFF]
+
+
+@pytest.mark.parametrize(
+    ("rewards", "returns"),
+    [
+        (["1", "2", "-1", "0.5", ""], [3, -0.5]),
+        (["1", "2", "", "4", "5"], [3, 9]),
+        (["1", "", "3", "4", ""], None),
+        (["1", "good", "3", "4", ""], None),
+    ],
+)
+def test_a_reward_column_never_stops_a_log(read, listed, rewards, returns):
+    episodes = read(table(map(",".join, zip(ROWS, rewards, strict=True)), HEADER + ",reward"))
+    assert listed(episodes) == EXPECTED
+    assert (episodes.returns if returns is None else episodes.returns.tolist()) == returns
+
+
+def test_a_table_without_actions(read, listed, lake):
+    episodes = read(CLEAN.replace("action", "move"))
+    assert listed(episodes) == [([0, 3], [[]], ENDED), ([0, 4, 5], [[], []], CUT_OFF)]
+    advice = r"no column action.*'move'(.|\n)*demos\.columns\.action=move"
+    with pytest.raises(InputError, match=advice):
+        lake.encode(episodes)
+    with pytest.raises(InputError, match=advice):
+        read("episode,state,move\n1,0,0\n")
+
+
+def test_a_named_encoding(read):
+    content = "episode,state,action\n1,usé,5 €\n".encode("cp1252")
+    assert read(content, encoding=1252).action_names == ["5 €"]
+    with pytest.raises(InputError, match=r"demos\.encoding=cp1252"):
+        read(content)
+    with pytest.raises(InputError, match=r"demos\.encoding must be"):
+        read(content, encoding="zip")
+
+
+def test_vectors_as_lists(tmp_path, listed):
+    columns = {
+        "observation.state": [[0.5, 1], [2, 3], [4, 5]],
+        "action": [None, [0.25], [1]],
+        "episode_index": [0, 0, 1],
+        "frame_index": [1, 0, 0],
+        "next.done": [True, False, False],
+    }
+    (tmp_path / "data").mkdir()
+    (tmp_path / "meta").mkdir()
+    (tmp_path / "meta/info.json").write_text("{}")
+    parquet.write_table(pa.table(columns)[:2], tmp_path / "data/0.parquet")
+    parquet.write_table(pa.table(columns)[2:], tmp_path / "data/1.parquet")
+    expected = [([[2, 3], [0.5, 1]], [[0.25]], UNSTATED), ([[4, 5]], [[1]], CUT_OFF)]
+    assert listed(read_episodes(tmp_path)) == expected
+    assert listed(read_episodes(tmp_path / "data/0.parquet")) == expected[:1]
+
+
+def workbook(**sheets):
+    """An .xlsx of sheets that are given as CSV text."""
+
+    def cell(text):
+        if text.isdigit() or text.startswith("#"):
+            return f'<c t="{"n" if text.isdigit() else "e"}"><v>{text}</v></c>'
+        return f'<c t="inlineStr"><is><t>{text}</t></is></c>' if text else "<c/>"
+
+    listing = "".join(f'<sheet name="{name}" r:id="{name}"/>' for name in sheets)
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    links = [
+        f'<Relationship Id="{name}" Type="{kind}/worksheet" Target="worksheets/{name}.xml"/>'
+        for name in sheets
+    ]
+    root = f'<Relationship Id="book" Type="{kind}/officeDocument" Target="xl/workbook.xml"/>'
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as file:
+        file.writestr("_rels/.rels", f"<Relationships>{root}</Relationships>")
+        book = f'<workbook xmlns:r="{kind}"><sheets>{listing}</sheets></workbook>'
+        file.writestr("xl/workbook.xml", book)
+        relations = f"<Relationships>{''.join(links)}</Relationships>"
+        file.writestr("xl/_rels/workbook.xml.rels", relations)
+        for name, text in sheets.items():
+            rows = [f"<row>{''.join(map(cell, row.split(',')))}</row>" for row in text.split("\n")]
+            sheet = f"<worksheet><sheetData>{''.join(rows)}</sheetData></worksheet>"
+            file.writestr(f"xl/worksheets/{name}.xml", sheet)
+    return content.getvalue()
+
+
+def test_a_workbook(read, listed):
+    assert listed(read(workbook(notes="Hello", log="Title\n" + CLEAN), "log.xlsx")) == EXPECTED
+    two = workbook(may=table(ROWS[:2]), june=CLEAN)
+    assert listed(read(two, "log.xlsx", sheet="june")) == EXPECTED
+    with pytest.raises(InputError, match=r"'may', 'june'.*demos\.sheet"):
+        read(two, "log.xlsx")
+    with pytest.raises(InputError, match="no sheet 'july'"):
+        read(two, "log.xlsx", sheet="july")
+    with pytest.raises(InputError, match=r"terminated is '#REF!'.*row 3"):
+        read(workbook(log=CLEAN.replace("3,0,1", "3,0,#REF!")), "log.xlsx")
 
 
 def test_an_accent_is_the_same_in_either_unicode_form(read, listed):

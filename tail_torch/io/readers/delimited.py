@@ -31,14 +31,16 @@ def read_delimited(path: Path, wanted: Wanted, encoding: str | None) -> Sheet:
     columns = {key: table[str(place)].slice(1) for key, place in places.items()}
     sheet = Sheet(str(path), text.header, places, columns, lambda row: f"line {starts[row + 1]}")
 
-    # Many rows may leave off or add empty cells. If one alone does, a separator has slipped.
+    # Writers leave off or add empty cells, but a slipped separator looks the same in a few rows.
     widths, width = Counter(uneven.values()), len(text.header)
     for record, cells in uneven.items():
-        fault = f"it has {cells} cells, but the header has {width}"
-        if widths[cells] == 1 and record == rows - 1 and cells < width and not stream.ended:
-            raise sheet.refusal(record - 1, f"{fault}. {CUT_OFF}")
-        if widths[cells] == 1 and abs(cells - width) == 1 and rows - len(uneven) > 3:
-            raise sheet.refusal(record - 1, f"{fault}, and no other row is like that")
+        lone = widths[cells] == 1
+        cut = lone and record == rows - 1 and cells < width and not stream.ended
+        lost = lone and cells == width - 1 and rows - len(uneven) > 3
+        if cut or lost or cells == width + 1 and 2 * widths[cells] < rows - 1:
+            hint = CUT_OFF if cut else "Is a separator lost, or one too many?"
+            fault = f"it has {cells} cells, but the header has {width}. {hint}"
+            raise sheet.refusal(record - 1, fault)
     last = str(uneven.get(rows - 1, width) - 1)
     if not stream.ended and last in table.column_names and _is_cut(table[last].slice(1)):
         raise sheet.refusal(rows - 2, f"it stops at {table[last][-1].as_py()!r}. {CUT_OFF}")

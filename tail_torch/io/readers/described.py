@@ -41,6 +41,7 @@ class Described:
 
     def kind(self, name: str, coded: bool) -> Column:
         """What most of its filled cells are. A slip among numbers must not make them categories."""
+        coded = coded or self._column.type == pa.bool_()
         if not coded and self._measured is not None and not np.isnan(self._measured).all():
             return Column(name)
         texts, places = self._cells

@@ -4,6 +4,7 @@ import io
 import json
 import math
 import os
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from tail_torch.errors import InputError, import_extra, require, require_memory
 from tail_torch.io.episodes import CUT_OFF, ENDED, Episodes
 from tail_torch.io.readers.assembly import assemble, summed
 from tail_torch.io.readers.cells import list_items
+from tail_torch.io.readers.hdf5 import Series
 from tail_torch.io.readers.user_arrays import COPIES
 
 Space = Mapping[str, Any]
@@ -39,7 +41,7 @@ def read_minari(metadata_file: Path) -> Episodes:
         return _episodes(folder, metadata)
     except InputError:
         raise
-    except (LookupError, RuntimeError, TypeError, ValueError) as error:
+    except (LookupError, RuntimeError, TypeError, ValueError, struct.error) as error:
         raise InputError(f"{folder} is not a whole Minari data set: {error!r}") from error
 
 
@@ -114,22 +116,16 @@ def _decoded(rows: np.ndarray, leaf: Space) -> np.ndarray:
 
 
 def _hdf5(folder: Path, count: int, keys: Sequence[Key]) -> dict[Key, Steps]:
-    """Through h5py's low-level calls, since the cost lies in opening each episode's arrays."""
-    h5py = import_extra("h5py", "minari")
-    names = [
-        "/".join(f"_index_{part}" if isinstance(part, int) else part for part in key).encode()
-        for key in keys
-    ]
+    """A group for each episode."""
+    h5py, path = import_extra("h5py", "minari"), folder / "main_data.hdf5"
+    names = ["/".join(f"_index_{at}" if isinstance(at, int) else at for at in key) for key in keys]
     parts: list[list[np.ndarray]] = [[] for _ in keys]
-    with h5py.File(folder / "main_data.hdf5", "r", locking=False) as file:
-        kinds = [file["episode_0"][name].dtype for name in names]
-        types, everything = [h5py.h5t.py_create(kind) for kind in kinds], h5py.h5s.ALL
+    with h5py.File(path, "r", locking=False) as file, path.open("rb") as raw:
+        series, root = [Series(raw, file["episode_0"], name) for name in names], file.id
         for episode in range(count):
-            group = h5py.h5g.open(file.id, b"episode_%d" % episode)
-            for name, kind, stored, own in zip(names, kinds, types, parts, strict=True):
-                array = h5py.h5d.open(group, name)
-                own.append(np.empty(array.shape, kind))
-                array.read(everything, everything, own[-1], stored)
+            group = h5py.h5g.open(root, b"episode_%d" % episode)
+            for array, own in zip(series, parts, strict=True):
+                own.append(array.read(group))
     return {
         key: (np.concatenate(own), np.array(list(map(len, own))))
         for key, own in zip(keys, parts, strict=True)
