@@ -202,8 +202,8 @@ def _names(logged: Logged, most: int) -> list[str]:
         rows = logged.values.reshape(len(logged.values), -1)
         if rows.dtype.kind == "f":
             whole = "a whole number" if logged.plain else "whole numbers"
-            logged.refuse_any((rows != rows.round()).any(-1), f"is not {whole}; {NEURAL}")
-            logged.refuse_any((abs(rows) >= 2**53).any(-1), "is too large to be a code")
+            logged.refuse_any(np.any(rows != rows.round(), axis=1), f"is not {whole}; {NEURAL}")
+            logged.refuse_any(abs(rows).max(1) >= 2**53, "is too large to be a code")
         found = logged.distinct[0].reshape(-1, rows.shape[1])
         require_count(f"the number of {logged.kind}s in the log", len(found), most=most)
         return [tuple_name(row) for row in found[np.lexsort(found.T[::-1])].tolist()]

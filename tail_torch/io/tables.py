@@ -99,11 +99,12 @@ def column_numbers(
     table: pa.Table | Mapping[str, Any], columns: Sequence[Column], source: object = "the table"
 ) -> np.ndarray:
     """[N, D] as in a log: NaN where a cell is missing, and UNKNOWN_CATEGORY for a new category."""
-    whole = isinstance(table, pa.Table)
-    header = list(table.column_names if isinstance(table, pa.Table) else table)
-    titles = list(map(str, header))
+    if isinstance(table, pa.Table):
+        titles, values = table.column_names, table.columns
+    else:
+        titles, values = list(map(str, table)), [table[title] for title in table]
     places = Wanted(_by_place([column.name for column in columns])).places(source, titles)
-    cells = {key: _cells(table[at if whole else header[at]]) for key, at in places.items()}
+    cells = {key: _cells(values[at]) for key, at in places.items()}
     require(len(set(map(len, cells.values()))) == 1, f"{source}: its columns differ in length")
     sheet = Sheet(str(source), titles, places, cells, _counted)
     parts = [Described(sheet, key).numbers(own) for key, own in zip(cells, columns, strict=True)]

@@ -106,7 +106,10 @@ def test_next_observations_give_the_final_states(npz):
 @pytest.mark.parametrize(
     ("marks", "message"),
     [
-        ({"terminated": [0, 1, 0, 0, 1]}, "is a row an episode or a step"),
+        (
+            {"states": FLAT["observations"], "terminated": [0, 1, 0, 0, 1]},
+            "is a row an episode or a step",
+        ),
         ({"episode": [0, 1, 0, 1, 1]}, "must stand together"),
         ({"episode": [0, 0, 1, 1, 1], "step": [1, 0, 0, 1, 2]}, "in order"),
         ({"episode_starts": [1, 0, 1]}, r"episode_starts must be \[5\]"),

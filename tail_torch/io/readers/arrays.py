@@ -102,13 +102,16 @@ class _Arrays:
         if "episode" in self:
             return len(np.unique(self["episode"])) == len(states)
         flags = [self[role] for role in FLAGS if role in self and self[role].size == len(states)]
-        if not flags or np.any([flag.ravel() != 0 for flag in flags], axis=0).all():
-            return True  # Each row is flagged as an end, or none can be.
-        if len(flags) > 1 or self._titles.get("terminated") not in ("terminated", "terminal"):
+        ends = np.any([flag.ravel() != 0 for flag in flags], axis=0)
+        if states.ndim > 2 or not flags or ends.all():
+            return True
+        # Some rows are no ends: they are steps, or else episodes that were cut off.
+        usual = len(flags) == 1 and self._titles.get("terminated") == "terminated"
+        stepwise = actions.shape[1] == 1 or (states.dtype.kind == "f" and (states % 1).any())
+        if self._titles["state"] != "states" or (stepwise and not usual):
             return False
-        vectors = states.dtype.kind == "f" and (states != states.round()).any()
         require(
-            states.ndim > 2 or not flags[0].any() or not (vectors or actions.shape[1] == 1),
+            usual and not (stepwise and ends.any()),
             f"{self._path}: is a row an episode or a step? Add lengths, the steps of each episode",
         )
         return True
@@ -176,7 +179,8 @@ class _Arrays:
             ends = np.flatnonzero(ids[1:] != ids[:-1])
             ordered = ids.ndim == 1 and len(np.unique(ids)) == len(ends) + 1
             if ordered and "step" in self:
-                ordered = (np.delete(np.diff(self._steps("step").astype(float)), ends) > 0).all()
+                gaps = np.diff(self._steps("step").astype(float))
+                ordered = bool((np.delete(gaps, ends) > 0).all())
             require(ordered, f"{self._path}: each episode's rows must stand together, in order")
         elif "start" in self:
             ends = np.flatnonzero(self._whole("start", size, range(2))[1:])

@@ -37,7 +37,7 @@ def read_delimited(path: Path, wanted: Wanted, encoding: str | None) -> Sheet:
         lone = widths[cells] == 1
         cut = lone and record == rows - 1 and cells < width and not stream.ended
         lost = lone and cells == width - 1 and rows - len(uneven) > 3
-        if cut or lost or cells == width + 1 and 2 * widths[cells] < rows - 1:
+        if cut or lost or (cells == width + 1 and 2 * widths[cells] < rows - 1):
             hint = CUT_OFF if cut else "Is a separator lost, or one too many?"
             fault = f"it has {cells} cells, but the header has {width}. {hint}"
             raise sheet.refusal(record - 1, fault)

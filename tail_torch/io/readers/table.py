@@ -117,7 +117,8 @@ def _flagged_absent(rows: Rows) -> bool:
     flags = rows.sheet.columns.get("terminated")
     if flags is None or flags.type != pa.string():
         return False
-    return cells.matches(cells.trimmed(flags.take(rows.order[rows.last])), cells.NO_VALUE).any()
+    lasts = cells.trimmed(flags.take(rows.order[rows.last]).unique())
+    return bool(cells.matches(lasts, cells.NO_VALUE).any())
 
 
 def _values(rows: Rows, role: str, worded_gaps: bool = False) -> _Values:
@@ -135,9 +136,8 @@ def _values(rows: Rows, role: str, worded_gaps: bool = False) -> _Values:
     if not pairs and (~np.isnan(numbers) | missing).all():
         return _Values(numbers[places], missing[places])
     if worded_gaps:
-        missing = missing | cells.matches(texts, cells.NO_VALUE) & ~np.isin(
-            np.arange(len(texts)), np.delete(places, rows.last)
-        )
+        midway = np.bincount(np.delete(places, rows.last), minlength=len(texts)) > 0
+        missing = missing | cells.matches(texts, cells.NO_VALUE) & ~midway
     names, merged = cells.distinct(cells.unguarded(texts.filter(~missing)))
     order = cells.natural_order(names)
     numbering = np.zeros(len(texts), np.int32)

@@ -110,6 +110,6 @@ class Stream(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         if block := next(self._blocks, "").encode():
-            self.line_ends += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+            self.line_ends += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             self.ended = block.endswith(b"\n")
         return block

@@ -20,7 +20,7 @@ def read_workbook(path: Path, wanted: Wanted, name: str | None) -> Sheet:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = book.sheet_names
             require(name in [None, *names], f"{path} has no sheet {name!r}. It has {names}")
-            grids = {
+            grids: dict[str, Any] = {
                 own: book.get_sheet_by_name(own).to_python(False, preserve_errors=True)
                 for own in ([name] if name else names)
             }
