@@ -1,6 +1,6 @@
 """Gymnasium tasks with finite spaces and no table, which can only be played."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -59,15 +59,13 @@ class TablePlayer:
         self.actions = Numbering(env.action_space, MAX_ACTIONS)
         self._stepper, self._elements = Stepper(env), self.actions.elements()
 
-    def walk(
-        self, weights: Callable[[tuple[int, int]], np.ndarray], stream: np.random.Generator
-    ) -> Walk:
-        """An episode whose actions are drawn in proportion to `weights`((step, state)) [A]."""
+    def walk(self, policy: np.ndarray, stream: np.random.Generator) -> Walk:
+        """An episode of `policy` [H, S, A]."""
         stepper = self._stepper
         stepper.reset(int(stream.integers(2**32)))
         walk = Walk([self._state()], [], [0.0])
         while stepper.running:
-            cumulative = weights((len(walk.actions), walk.states[-1])).cumsum(dtype=float)
+            cumulative = policy[len(walk.actions), walk.states[-1]].cumsum(dtype=float)
             action = int(cumulative.searchsorted(stream.random() * cumulative[-1], "right"))
             stepper.step(self._elements[action])
             walk.states.append(self._state())
@@ -88,7 +86,7 @@ class TablePlayer:
         lengths, returns = np.zeros(states.shape[:2], np.int64), np.zeros(states.shape[:2])
         tables = policy.numpy(force=True)
         for place in np.ndindex(space.batch, count):
-            walk = self.walk(tables[place[0]].__getitem__, streams.generators[place[0]])
+            walk = self.walk(tables[place[0]], streams.generators[place[0]])
             lengths[place] = length = len(walk.actions)
             returns[place] = walk.totals[-1]
             states[place][: length + 1], actions[place][:length] = walk.states, walk.actions

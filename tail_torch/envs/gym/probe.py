@@ -1,7 +1,6 @@
 """Sets a published table against seeded play, for an environment that steps by code of its own."""
 
 from collections import Counter, defaultdict
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from tail_torch.tabular.mdp import MDP
 from tail_torch.tabular.planning import backward, maximising, spread_greedy
 from tail_torch.tabular.task import draw_task
 
-PROBE_STEPS, PROBE_ROUNDS = 24_000, 12
+PROBE_STEPS, PROBE_ROUNDS = 24_000, 24
 FALSE_ALARM = 1e-6
 """The most often that the probe rejects a true table."""
 
@@ -46,13 +45,13 @@ def plays_as(env: Env, mdp: MDP, outcomes: Outcomes) -> bool:
         if turn % 4 < 2:
             policy = space.uniform if turn % 4 else task.expert
         else:
-            bonus = torch.from_numpy(1 / (1 + tally.tries) ** 2)
-            policy = spread_greedy(*backward(task.dynamics, bonus, maximising))
+            bonus = torch.from_numpy(1 / (1 + tally.tries) ** 4)
+            bonus[space.own_states :] = 0
+            policy = spread_greedy(*backward(task.dynamics, bonus, maximising, 0.9))
             policy.lerp_(space.uniform, 0.2)
-        weights = partial(tally.favouring_untried, policy[0].numpy(), 0 if turn % 4 == 0 else 4)
-        enough = tally.steps + PROBE_STEPS // PROBE_ROUNDS
+        table, enough = policy[0].numpy(), tally.steps + PROBE_STEPS // PROBE_ROUNDS
         while tally.steps < enough:
-            states, actions, totals = player.walk(weights, stream)
+            states, actions, totals = player.walk(table, stream)
             if len(actions) < mdp.horizon and states[-1] != player.states.size:
                 return False  # A table cannot cut an episode off.
             tally.add(states, actions, np.diff(totals).tolist())
@@ -71,11 +70,6 @@ class _Tally:
         self._listed = defaultdict(list)
         for state, action, *outcome in zip(*(column.tolist() for column in outcomes), strict=True):
             self._listed[state, action].append(outcome)
-
-    def favouring_untried(
-        self, policy: np.ndarray, bonus: int, cell: tuple[int, int]
-    ) -> np.ndarray:
-        return policy[cell] + bonus * (self.tries[cell[1]] == 0)
 
     def add(self, states: list[int], actions: list[int], rewards: list[float]) -> None:
         self._starts[states[0]] += 1
