@@ -1,20 +1,27 @@
 """`tail-report`: a sweep's folder as tables and figures."""
 
 import argparse
+import os
 import shlex
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tail_torch.errors import InputError, import_extra, require
+from tail_torch.io.archive import replacing
+from tail_torch.report.curves import curve_rows, final_scores, learning_curves
 from tail_torch.report.layout import infer_panels
 from tail_torch.report.series import Chart, measure
 from tail_torch.report.sweep import Sweep, find_sweeps
 from tail_torch.report.tables import Row, markdown, point_rows, run_rows, slope_rows, write_csv
 from tail_torch.runs.console import outlive_closed_pipes
 
+PAGE, TITLE = "report.md", "# Report"
+TABLES = "runs.csv", "points.csv", "slopes.csv"
 KEY = """\
-Means are over seeds; low and high end a 95% bootstrap interval. A slope is that of log mean
+Means are over seeds; low and high end a 95% interval. A slope is that of log mean
 against log x, through the points whose mean is above zero. A proven slope is a worst case of the
 algorithm as published. The duality gap bounds how much nearer to its estimate of the expert a
 policy could come: where it is small beside the mean, the estimate is wrong or leaves the policy
@@ -22,7 +29,7 @@ undecided, and more iterations need not help."""
 
 
 def main() -> None:
-    """Turn a sweep's folder into a tidy CSV, log-log slopes beside proven rates, and figures."""
+    """Turn a folder of runs into tables, slopes beside proven rates, and learning curves."""
     outlive_closed_pipes()
     parser = argparse.ArgumentParser(prog="tail-report", description=main.__doc__)
     parser.add_argument("folder", type=Path, help="of a sweep, of experiments, or of any runs")
@@ -39,9 +46,10 @@ def main() -> None:
 def report(
     folder: Path, out: Path | None = None, axis: str | None = None, metric: str | None = None
 ) -> None:
-    """Write the report of the sweeps in `folder`, and print its slopes and missing jobs."""
+    """Write the report of the sweeps in `folder`, and print its slopes, scores and missing jobs."""
     import_extra("matplotlib", "report")
-    from tail_torch.report.figures import save_figure
+    from tail_torch.report.figures import draw, draw_curves
+    from tail_torch.report.sheet import save_figure
 
     sweeps, out = find_sweeps(folder), out or folder / "report"
     runs, missing = [row for sweep in sweeps for row in run_rows(sweep)], _missing(sweeps)
@@ -50,19 +58,48 @@ def report(
     known = ", ".join(key for key, value in runs[0].items() if isinstance(value, float))
     require(charts, f"no run has {metric or 'a score'}; --y can be one of {known}")
 
-    write_csv(out / "runs.csv", runs)
-    write_csv(out / "points.csv", _of_all(charts, point_rows))
-    write_csv(out / "slopes.csv", _of_all(charts, slope_rows))
-    figures = list(dict.fromkeys(chart.panel.figure for chart in charts))
-    for figure in figures:
-        save_figure([chart for chart in charts if chart.panel.figure == figure], out / figure)
-
+    tables = dict(
+        zip(TABLES, (runs, _of_all(charts, point_rows), _of_all(charts, slope_rows)), strict=True)
+    )
+    figures: dict[str, Callable[[], Any]] = {}
     sections = [_section(chart) for chart in charts]
-    pictures = [f"![{figure}](<{figure}.png>)" for figure in figures]
-    page = ["# Report", *missing, *pictures, KEY, *(part for own in sections for part in own)]
-    (out / "report.md").write_text("\n\n".join(page) + "\n", encoding="utf-8")
+    for sweep in sweeps:
+        if curves := learning_curves(sweep):
+            name = "curves" if len(sweeps) == 1 else f"curves-{sweep.folder.resolve().name}"
+            figures[name], tables[f"{name}.csv"] = (
+                partial(draw_curves, curves),
+                [*curve_rows(curves)],
+            )
+            sections.append([f"## {name}: final scores", markdown(final_scores(curves))])
+    for name in dict.fromkeys(chart.panel.figure for chart in charts):
+        figures[name] = partial(draw, [chart for chart in charts if chart.panel.figure == name])
+
+    _require_free(
+        out, [*tables, *(f"{name}.{kind}" for name in figures for kind in ("png", "pdf"))]
+    )
+    pictures = [f"![{name}](<{name}.png>)" for name in figures]
+    page = [TITLE, *missing, *pictures, KEY, *(part for own in sections for part in own)]
+    with replacing(out / PAGE) as scratch:  # First, since it marks the other files as ours.
+        scratch.write_text("\n\n".join(page) + "\n", encoding="utf-8")
+    for name, rows in tables.items():
+        write_csv(out / name, rows)
+    for name, figure in figures.items():
+        save_figure(figure, out / name)
     print(*(part for own in sections for part in own[:2]), *missing, sep="\n\n")
-    print(f"\nWrote report.md, the CSV tables and the figures to {out}")
+    print(f"\nWrote {PAGE}, the CSV tables and the figures to {out}")
+
+
+def _require_free(out: Path, names: list[str]) -> None:
+    """A report replaces only an earlier report: its page, its tables, and what the page shows."""
+    page = (out / PAGE).read_text("utf-8", errors="replace") if (out / PAGE).is_file() else ""
+    is_report = page.startswith(TITLE) and KEY.partition(";")[0] in page
+    for name in [PAGE, *names]:
+        require(Path(name).name == name, f"a figure's name cannot be a path, as {name} is")
+        ours = is_report and (name in (PAGE, *TABLES) or f"(<{Path(name).stem}.png>)" in page)
+        require(
+            ours or not os.path.lexists(out / name),
+            f"the report would write over your file {out / name}: choose another --out",
+        )
 
 
 def _charts(sweeps: list[Sweep], axis: str | None, metric: str | None) -> list[Chart]:

@@ -1,115 +1,52 @@
-"""Charts as figures for a paper. Only this module imports matplotlib."""
+"""Charts as figures for a paper."""
 
-import logging
 import math
-import zlib
 from collections import Counter
 from collections.abc import Sequence
-from itertools import cycle
-from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
 
+from tail_torch.report.curves import TaskCurves
 from tail_torch.report.series import GAPS, Chart
+from tail_torch.report.sheet import BAND, Styles, sheet
 from tail_torch.report.statistics import mean_interval
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart, and a few of Paul Tol's.
-LOOKS = {
-    "bc": ("#000000", "s"),
-    "fem": ("#E69F00", "^"),
-    "gtal": ("#56B4E9", "v"),
-    "mimic_md": ("#CC79A7", "P"),
-    "vail": ("#009E73", "D"),
-    "tail": ("#0072B2", "o"),
-    "tail_plus": ("#D55E00", "*"),
-    "oal": ("#999933", "X"),
-    "mbtail": ("#332288", "o"),
-    "mbtail_plus": ("#AA2255", "*"),
-    "mce_irl": ("#888888", "p"),
-    "neural_bc": ("#555555", "s"),
-    "neural_ail": ("#44AA99", "D"),
-    "neural_tail": ("#AA4499", "o"),
-}
-DASHES = "-", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2))
-# Sizes and shapes differ so that the markers of curves that coincide show around one another.
-MARKER_SIZES, HOLLOW_SIZE = {"s": 5.5, "P": 7, "*": 7}, 8
-HOLLOW_MARKERS, HOLLOW_MARKERS_OF_STARS = "o^v<>sD", "Ds^v<>o"
 AXES = {"env.horizon": "Horizon H", "demos.count": "Demonstrations m", "algo.episodes": "Episodes"}
-COLUMNS, PANEL_INCHES = 3, (3.6, 3.3)
 MARGIN = 1.5
-STYLE: Any = {
-    "font.size": 9,
-    "axes.titlesize": 9.5,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "0.92",
-    "lines.linewidth": 1.3,
-    "legend.frameon": False,
-    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
-    "text.parse_math": False,  # Labels hold users' text.
-}
-
-Styles = dict[tuple[str, str], dict[str, Any]]
-"""By a series' algorithm and label."""
-
-
-@mpl.rc_context(STYLE)
-def save_figure(charts: Sequence[Chart], stem: Path) -> None:
-    logging.getLogger("fontTools").setLevel(logging.WARNING)  # Or Hydra prints each glyph.
-    figure = draw(charts)
-    figure.savefig(f"{stem}.png", dpi=180)
-    figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
 
 
 def draw(charts: Sequence[Chart]) -> Figure:
-    """The charts side by side, over one legend."""
-    styles = _styles(charts)
-    columns, rows = min(len(charts), COLUMNS), math.ceil(len(charts) / COLUMNS)
-    width = max(PANEL_INCHES[0] * columns, 5)
-    entry_width = 0.7 + 0.07 * max(len(label) for _, label in styles)
-    legend_rows = math.ceil(len(styles) / max(int(width / entry_width), 1))
-    size = max(width, entry_width), PANEL_INCHES[1] * rows + 0.2 * legend_rows
-    figure = Figure(figsize=size, layout="constrained")
-    for number, chart in enumerate(charts, 1):
-        _draw_chart(figure.add_subplot(rows, columns, number), chart, styles)
-    figure.legend(
-        [Line2D([], [], **style) for style in styles.values()],
-        [label for _, label in styles],
-        loc="outside lower center",
-        ncols=math.ceil(len(styles) / legend_rows),
-        handlelength=3,
-    )
-    return figure
+    return sheet(charts, _draw_chart)
 
 
-def _styles(charts: Sequence[Chart]) -> Styles:
-    """An algorithm has one colour everywhere. Its later variants are dashed and hollow."""
-    styles: Styles = {}
-    variants: Counter[str] = Counter()
-    level_dashes = cycle(DASHES)  # So that lines which coincide all show.
-    for series in (series for chart in charts for series in chart.series):
-        if (series.algo, series.label) in styles:
-            continue
-        colour, marker = LOOKS.get(series.algo, (f"C{zlib.crc32(series.algo.encode()) % 10}", "h"))
-        style: dict[str, Any] = {"marker": marker, "markersize": MARKER_SIZES.get(marker, 5)}
+def draw_curves(charts: Sequence[TaskCurves]) -> Figure:
+    return sheet(charts, _draw_curves)
+
+
+def _draw_curves(axes: Axes, chart: TaskCurves, styles: Styles) -> None:
+    for series in chart.series:
+        style, (score, low, high) = styles[series.algo, series.label], series.score
         if series.is_level:
-            style = {"linestyle": next(level_dashes)}
-        elif variant := variants[series.algo]:
-            style = {"linestyle": DASHES[variant % len(DASHES)], "markerfacecolor": "none"}
-            hollow = HOLLOW_MARKERS_OF_STARS if marker == "*" else HOLLOW_MARKERS
-            marker = hollow[(variant - 1) % len(hollow)]
-            style |= {"marker": marker, "markersize": HOLLOW_SIZE, "markeredgewidth": 0.8}
-        variants[series.algo] += 1
-        styles[series.algo, series.label] = style | {"color": colour}
-    return styles
+            axes.axhline(score[0], **style)
+            if series.seeds > 1:
+                axes.axhspan(low[0], high[0], color=style["color"], **BAND)
+        else:
+            axes.plot(series.steps, score, markevery=[-1], **style)
+            axes.fill_between(series.steps, low, high, color=style["color"], **BAND)
+    normalised = chart.metric == "normalised_value"
+    # The wide bands of a few seeds must not flatten the curves.
+    scores = np.concatenate([own.score[0] for own in chart.series] + [[0, 1]] * normalised)
+    margin = 0.12 * np.ptp(scores) or 1
+    axes.set_ylim(scores.min() - margin, scores.max() + margin)
+    axes.set_xlim(left=0)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.set_xlabel("Environment steps")
+    axes.set_ylabel("Score (random 0, expert 1)" if normalised else "Return")
+    axes.set_title(chart.title, loc="left")
 
 
 def _draw_chart(axes: Axes, chart: Chart, styles: Styles) -> None:
@@ -122,7 +59,7 @@ def _draw_chart(axes: Axes, chart: Chart, styles: Styles) -> None:
     means: list[float] = []
     for series in chart.series:
         style = styles[series.algo, series.label]
-        band: Any = {"color": style["color"], "alpha": 0.15, "linewidth": 0}
+        band = {"color": style["color"], **BAND}
         mean, low, high = np.transpose([mean_interval(point.values) for point in series.points])
         means.extend(mean)
         at: Any = [point.x for point in series.points]

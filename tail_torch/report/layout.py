@@ -11,28 +11,28 @@ TASK = "env", "env.id", "env.path"
 
 def infer_panels(jobs: list[Job], figure: str, axis: str | None = None) -> list[Panel]:
     """A panel for each task, and in it a curve for each choice of the other swept settings."""
-    swept = _swept(jobs)
-    listed = ", ".join(swept) or "none"
-    require(axis is None or axis in swept, f"--x must be a swept setting ({listed}), not {axis}")
-    tasks = _group(jobs, [key for key in swept if key in TASK and key != axis])
+    varied = swept(jobs)
+    listed = ", ".join(varied) or "none"
+    require(axis is None or axis in varied, f"--x must be a swept setting ({listed}), not {axis}")
+    tasks = _group(jobs, [key for key in varied if key in TASK and key != axis])
     return [_panel(figure, task, own, axis) for task, own in tasks.items()]
 
 
 def _panel(figure: str, task: str, jobs: list[Job], axis: str | None) -> Panel:
-    swept = _swept(jobs)
+    varied = swept(jobs)
 
     def suits_axis(key: str) -> tuple[bool, bool, int]:
-        is_numeric = all(as_number(value) is not None for value in swept[key])
-        return is_numeric, key != "algo", len(swept[key])
+        is_numeric = all(as_number(value) is not None for value in varied[key])
+        return is_numeric, key != "algo", len(varied[key])
 
-    axis = axis or max(swept, key=suits_axis, default="algo")
+    axis = axis or max(varied, key=suits_axis, default="algo")
     # A curve has one algorithm, whose colour it takes.
-    groups = _group(jobs, [key for key in swept if key != axis or key == "algo"])
+    groups = _group(jobs, [key for key in varied if key != axis or key == "algo"])
     curves = [Curve(label, own) for label, own in groups.items()]
     return Panel(task or figure, figure, axis, curves, title=task)
 
 
-def _swept(jobs: list[Job]) -> dict[str, set[str | None]]:
+def swept(jobs: list[Job]) -> dict[str, set[str | None]]:
     """The settings in which the jobs differ, each with its values."""
     settings = [settings_of(job) for job in jobs]
     values = {key: {other.get(key) for other in settings} for own in settings for key in own}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import cycle
+from typing import Any
 
 from tail_torch.errors import require, require_choice
 from tail_torch.report.sweep import Curve, Job, Panel
@@ -11,21 +12,25 @@ from tail_torch.report.sweep import Curve, Job, Panel
 class CurvePlan:
     label: str
     overrides: str
-    metric: str = "value_gap"
+    metric: str | None = None
+    """The value gap, or a neural learner's normalised value, if left out."""
     iterated: bool = False
     """Whether it takes the panel's number of iterations."""
+    steps: float = 0
+    """Its share of the panel's environment steps, if it takes any."""
     level: bool = False
     """Whether the panel's axis does not apply, so that one job serves every point."""
 
 
 @dataclass
 class Sizes:
-    points: list[int]
+    points: list[Any]
     iterations: list[int] = field(default_factory=lambda: [500])
     """One for each point, or one for all."""
     limits: dict[str, int] = field(default_factory=dict)
     """The last point of the curves that cost too much beyond it."""
     fit_from: int = 0
+    steps: int = 0
 
 
 @dataclass
@@ -79,6 +84,8 @@ class Plan:
         plan, curve = self.panels[panel], self.curves[key]
         sizes = plan.presets[self.preset]
         common = f"{curve.overrides} {plan.overrides} {self.shared[self.preset]}".split()
+        if curve.steps:
+            common.append(f"algo.steps={round(curve.steps * sizes.steps)}")
         if curve.level:
             return [common + extra]
         require(

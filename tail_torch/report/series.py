@@ -8,7 +8,7 @@ from typing import Any
 from tail_torch.report.rates import Rate, proven_rate
 from tail_torch.report.sweep import Curve, Panel, Sweep, as_number, settings_of
 
-METRICS = "value_gap", "normalised_value", "value", "held_out_agreement", "unseen_cell_share"
+METRICS = "normalised_value", "value_gap", "value", "held_out_agreement", "unseen_cell_share"
 """Best first: a curve shows the first that its runs have."""
 GAPS = "value_gap", "mixture_gap"
 SIGNED_GAPS = ("three_state",)

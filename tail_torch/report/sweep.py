@@ -95,6 +95,10 @@ class Sweep:
     def result(self, job: Job) -> dict[str, Any] | None:
         return self._results.get(identity(job))
 
+    def home(self, job: Job) -> Path:
+        """The folder of a job that has a result."""
+        return self._results[identity(job)]["home"]
+
     def missing(self) -> list[tuple[Job, str]]:
         """The jobs without a result, each with the reason."""
         return [
@@ -117,4 +121,4 @@ def _records(folder: Path, name: str) -> Iterator[tuple[Any, dict[str, Any]]]:
     for path in sorted(folder.rglob(name)):
         if path.parent == folder or not path.parent.name.startswith("earlier-"):
             record = read_json(path)
-            yield identity(record["overrides"]), record
+            yield identity(record["overrides"]), record | {"home": path.parent}

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tail_torch.errors import InputError
 from tail_torch.report.command import main, report
 from tail_torch.report.figures import draw
 from tail_torch.report.layout import infer_panels
@@ -52,6 +53,15 @@ def test_tables_hold_the_runs_points_and_slopes(tmp_path):
     assert (tail["from"], tail["zero_points"]) == ("100.0", "1")
     assert (tmp_path / "report/sweep.png").read_bytes().startswith(b"\x89PNG")
     assert (tmp_path / "report/sweep.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize("name", ["report.md", "runs.csv", "slopes.csv", "sweep.pdf"])
+def test_a_report_does_not_replace_a_users_file(tmp_path, name):
+    add_run(tmp_path, "algo=bc", [1.0])
+    (tmp_path / name).write_text("# Report of mine")
+    with pytest.raises(InputError, match=f"your file.*{name}"):
+        report(tmp_path, out=tmp_path)
+    assert [file.read_text() for file in tmp_path.glob("*.*")] == ["# Report of mine"]
 
 
 def test_users_text_stays_text(tmp_path):

@@ -112,11 +112,22 @@ def test_iterations_and_limits_follow_the_points():
 def test_every_curve_of_every_experiment_composes():
     every = plan("+experiment=all")
     files = {path.stem for path in (ROOT / "conf/experiment").glob("*.yaml")}
-    assert set(every.panels) == files - {"all", "common"}
+    assert set(every.panels) == files - {"all", "common", "mujoco"}
     homes = {key: name for name, panel in every.panels.items() for key in panel.curves}
     assert set(homes) == set(every.curves)
     for key, name in homes.items():
         assert compose(*every.jobs(name, key, [])[-1]).checkpoint_seconds is None
+
+
+def test_the_mujoco_comparison():
+    full = plan("+experiment=mujoco")
+    curves = {curve.label: curve.jobs for curve in full.panel("mujoco", []).curves}
+    jobs = {label: compose(*own[-1]) for label, own in curves.items()}
+    assert len(jobs) == 9 and {len(own) for own in curves.values()} == {4}
+    steps = {label: job.algo.get("steps") for label, job in jobs.items()}
+    assert steps == dict.fromkeys(jobs, 50_000) | {"Neural MB-TAIL": 25_000, "Neural BC": None}
+    for job in jobs.values():
+        assert (job.env.id, job.seeds, job.demos.count, job.demos.stride) == ("Ant-v5", 5, 1, 20)
 
 
 @pytest.mark.parametrize("override", ["experiment.preset=tiny", "experiment.only=[gail]"])
