@@ -5,6 +5,7 @@ defaults:
   - policy: tabular
   - env: reset_cliff
   - algo: tail_plus
+  - optional estimator@algo.estimator: ${algo}_${policy} # Where the pair has one of its own.
   - override hydra/output: folders
   - override hydra/job_logging: none
   - override hydra/help: tail

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from hydra._internal.hydra import Hydra
 
 from tail_torch import cli
 from tail_torch.tabular import dynamics as transitions
@@ -53,6 +54,8 @@ def command(monkeypatch, capsys, tmp_path):
     """Call a command's entry point in `tmp_path`, without the seconds that a process takes."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("HYDRA_FULL_ERROR", raising=False)
+    # It composes the config once more, only to read hydra.mode.
+    monkeypatch.setattr(Hydra, "get_mode", lambda *_, **__: None)
 
     def call(main, *arguments):
         monkeypatch.setattr(sys, "argv", ["command", *map(str, arguments)])

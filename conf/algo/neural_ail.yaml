@@ -15,3 +15,11 @@ algo:
   anchor: 1.0
   rate: 0.001
   updates: 40
+  discriminator: {_target_: tail_torch.neural.discriminators.Discriminator, _partial_: true}
+  loss: {_target_: tail_torch.neural.losses.bounded_difference, _partial_: true}
+  form: {_target_: tail_torch.neural.losses.bounded, _partial_: true}
+  absorbing: true
+  actions: true
+  batch: 128
+  cloning_updates: 1000
+  critic: {_target_: tail_torch.models.networks.MLP, _partial_: true, hidden: [64, 64]}

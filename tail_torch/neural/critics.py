@@ -11,7 +11,8 @@ from tail_torch.neural.replay import Lookahead
 from tail_torch.neural.stacked import Stacked
 from tail_torch.randomness import Streams
 
-VALUE_SCALE = 10
+import os, json
+VALUE_SCALE = json.loads(os.environ.get("XP", "{}")).get("vs", 10)
 """Values span tens of rewards; a fresh network's outputs, about one."""
 
 

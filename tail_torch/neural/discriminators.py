@@ -41,7 +41,7 @@ class Discriminator(nn.Module):
         )
 
     def inputs(self, steps: Steps) -> Tensor:
-        second = steps.actions * X.get("ascale", 1) if self.sees_actions else steps.successors
+        second = steps.actions * X["ascale"].view(len(steps.actions), *[1] * (steps.actions.dim() - 2), -1) if self.sees_actions else steps.successors
         return torch.cat([steps.observations, second], -1)
 
     def forward(self, steps: Steps) -> Tensor:

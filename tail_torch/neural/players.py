@@ -85,7 +85,14 @@ class Players:
         shown = demos.steps.demonstrated[..., None] / demos.steps.demonstrated.sum(1)[:, None, None]
         centred = demos.steps.actions - (demos.steps.actions * shown).sum(1, True)
         self.spread = (centred.square() * shown).sum(1).mean(-1).sqrt().clamp_min(0.2)
+        self.usual = (demos.steps.actions * shown).sum(1, True)
+        self.spreads = (centred.square() * shown).sum(1, True).sqrt().clamp_min(0.2)
+        X["ascale"] = self.spreads ** -X.get("dpow", 0)
+        import tail_torch.neural.discriminators as d; d.X["ascale"] = X["ascale"]
         self._anchor = self._anchor / self.spread ** X.get("spow", 2)
+        import copy
+        self.target = copy.deepcopy(self.critic) if X.get("polyak") else self.critic
+        self.pen = demos.weights.new_full((len(demos.weights),), settings.penalty)
         self.progress = demos.weights.new_zeros(())
 
     def state(self) -> dict[str, Stateful]:
@@ -142,8 +149,10 @@ class Players:
             expert, learner = experts.part(batch), learners.part(batch)
             loss = settings.loss(*self.discriminator(join(expert, learner)).chunk(2, 1))
             penalty = self.discriminator.penalty(expert, learner, mixes[:, batch])
-            self.optimizers["reward"].descend(loss + settings.penalty * penalty)
-        return {"objective": -loss.detach(), "roughness": penalty.detach()}
+            self.optimizers["reward"].descend(loss + self.pen * penalty)
+        if X.get("sep"):
+            self.pen = (self.pen * (0.05 * (-loss.detach() - X["sep"])).exp()).clamp(X.get("pmin", 0.3), 100)
+        return {"objective": -loss.detach(), "roughness": penalty.detach(), "pen": self.pen}
 
     def improve_policy(self, moves: bool = True) -> Figures:
         """Fit the critic to one Bellman backup of itself, while the policy climbs it if it `moves`.
@@ -182,6 +191,9 @@ class Players:
                     observations[:, update], output
                 ).mean((1, 2))
             error = self.optimizers["critic"].descend(loss)
+            if X.get("polyak") and update % 4 == 3:
+                with torch.no_grad():
+                    torch._foreach_lerp_(list(self.target.parameters()), list(self.critic.parameters()), 4 * X["polyak"])
             if moves and update % 2 == 0:
                 loss = self._policy_loss(
                     observations[:, update],
@@ -227,11 +239,11 @@ class Players:
         successors, discount = last_successors(ahead), self.settings.discount
         if X.get("tnoise"):
             o = self.policy(successors)
-            onward = self.critic(
+            onward = self.target(
                 successors, self.actions.draw(o, self.noise.normal("t", *o.shape[1:]), X["tnoise"])
             )
         else:
-            onward = self.critic.value(successors, self.policy(successors))
+            onward = self.target.value(successors, self.policy(successors))
         onward = onward.mean(1) if X.get("mean") else onward.amin(1)
         # No policy earns more or less than this. Unchecked, the critic's errors can run away.
         onward = onward.clamp(self._least, self._most)
@@ -246,6 +258,8 @@ class Players:
             [observations.shape[1], shown.shape[1]], 1
         )
         loss = -(self.critic.value(observations, own).mean(1) * weights).mean(1)
+        if X.get("prior"):
+            loss = loss + X["prior"] * (1 - X.get("pfade", 0) * self.progress) * ((own - self.usual) / self.spreads).square().mean((1, 2))
         if X.get("pre"):
             loss = loss + X["pre"] * own.square().mean((1, 2))
         if not self.settings.actions:

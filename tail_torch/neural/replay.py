@@ -70,7 +70,7 @@ class Replay:
         wanted = rows[..., None] + ahead
         steps = self.steps(wanted.minimum(end[..., None] - 1))
         in_turn = steps.times == steps.times[..., :1] + ahead
-        in_turn[..., 1:] &= steps.observations[..., 1:, 0] == steps.successors[..., :-1, 0]
+        in_turn[..., 1:] &= (steps.observations[..., 1:, 0] - steps.successors[..., :-1, 0]).abs() < 1e-4
         taken = in_turn.float().cumprod(-1)
         return Lookahead(steps, taken, taken[..., 0])
 

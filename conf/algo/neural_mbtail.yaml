@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - neural_tail
+
+algo:
+  _target_: tail_torch.neural.NeuralMBTAIL
+  steps: 25000
+  model: {_target_: tail_torch.models.networks.MLP, _partial_: true, hidden: [64, 64]}
+  imagined_share: 0.5 # Of each of the critic's batches.
+  model_updates: 40 # In each round.
+  model_rate: 0.002
