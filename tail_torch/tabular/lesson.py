@@ -60,6 +60,7 @@ class TabularLesson:
         task, lift = self._task, self._groups.lift
         table = lift(result.policy)
         scores, reached = self._evaluator.evaluate(table)
+        arrays = self._learned_arrays(result, table, reached)
         scores |= self.scoring.scores() | result.scores(len(table)) | amounts(self.demos)
         if "value" not in scores:
             scores |= self._agreement(result)
@@ -74,7 +75,6 @@ class TabularLesson:
         notes += trust_notes(scores, table, cells, states)
 
         policy = TabularPolicy.from_table(task, table, lift(visits))
-        arrays = self._learned_arrays(result, table, reached)
         files = self._show(policy, table, reached) | dict(result.files)
         for name, values in arrays.items():
             files[f"{name}.npz"] = partial(_save_array, policy, name, values)

@@ -158,7 +158,7 @@ def test_the_budget_of_episodes_holds_without_rewards(name):
     demos, (task, played) = task.demonstrate(6), recording(task)
     (run,) = tt.fit(task, demos, ALGORITHMS[name]).runs
     assert sum(len(episodes) for _, episodes in played) == run["episodes"]
-    assert name != "mbtail_plus" or "held_out_agreement" in run
+    assert ("held_out_agreement" in run) == (name != "oal")
 
 
 def test_the_steps_that_were_read_leave_out_the_padding_of_ended_episodes(tmp_path):
