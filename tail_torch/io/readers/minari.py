@@ -119,17 +119,13 @@ def _hdf5(folder: Path, count: int, keys: Sequence[Key]) -> dict[Key, Steps]:
     """A group for each episode."""
     h5py, path = import_extra("h5py", "minari"), folder / "main_data.hdf5"
     names = ["/".join(f"_index_{at}" if isinstance(at, int) else at for at in key) for key in keys]
-    parts: list[list[np.ndarray]] = [[] for _ in keys]
     with h5py.File(path, "r", locking=False) as file, path.open("rb") as raw:
         series, root = [Series(raw, file["episode_0"], name) for name in names], file.id
         for episode in range(count):
             group = h5py.h5g.open(root, b"episode_%d" % episode)
-            for array, own in zip(series, parts, strict=True):
-                own.append(array.read(group))
-    return {
-        key: (np.concatenate(own), np.array(list(map(len, own))))
-        for key, own in zip(keys, parts, strict=True)
-    }
+            for arrays in series:
+                arrays.add(group)
+    return {key: arrays.joined() for key, arrays in zip(keys, series, strict=True)}
 
 
 def _arrow(folder: Path, count: int, keys: Sequence[Key], form: str) -> dict[Key, Steps]:
