@@ -7,7 +7,7 @@ experiment:
   keep_policies: true
   shared:
     full: seeds=5
-    quick: seeds=2 evaluation.episodes=5 evaluation.points=4
+    quick: seeds=3 evaluation.episodes=5 evaluation.points=4
   curves:
     neural_tail: {label: Neural TAIL, overrides: algo=neural_tail, steps: 1}
     neural_ail: {label: Neural AIL, overrides: algo=neural_ail, steps: 1}
