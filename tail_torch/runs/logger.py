@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ from tail_torch.runs.migration import read_checkpoint
 REPORTS = 20
 EVENTS = "events.out.tfevents.*"
 OCCUPANCIES = "occupancy", "expert", "estimate"
+
+State = Mapping[str, Tensor | Stateful]
 
 
 class RunMonitor(Monitor):
@@ -57,7 +60,7 @@ class RunMonitor(Monitor):
                 now = time.monotonic()
                 # Large states are saved less often, so that saving stays a small part of the run.
                 if index + 1 == total or now - saved_at >= self._interval * max(saving_took, 1):
-                    _save(path, index + 1, state)
+                    save_state(path, {"done": index + 1, "parts": _snapshot(state)})
                     saved_at = time.monotonic()
                     saving_took = saved_at - now
 
@@ -91,39 +94,43 @@ class RunMonitor(Monitor):
     def close(self) -> None:
         self._writer.close()
 
-    def _resume(self, file: str, total: int, state: Mapping[str, Tensor | Stateful]) -> int:
+    def _resume(self, file: str, total: int, state: State) -> int:
         """The passes that the checkpoint has done. One that cannot be used is set aside."""
         path = self._folder.path / file
         try:
-            saved = read_checkpoint(path)
-            require(saved["done"] <= total, f"{path} is from a longer run")
+            return _restore(path, total, state)
         except InputError as error:
             aside = self._folder.free_name(f"{file}.unusable")
             self._folder.reserve(aside)
             path.replace(self._folder.path / aside)
             say(f"{error}. It is kept as {aside}, and this loop starts anew.")
             return 0
-        _restore(saved["parts"], state, path)
-        return saved["done"]
 
 
-def _save(path: Path, done: int, state: Mapping[str, Tensor | Stateful]) -> None:
-    parts = {
-        name: part if isinstance(part, Tensor) else part.state_dict()
+def _snapshot(state: State) -> dict[str, Any]:
+    return {
+        name: part.detach() if isinstance(part, Tensor) else part.state_dict()
         for name, part in state.items()
     }
-    save_state(path, {"done": done, "parts": parts})
+
+
+def _restore(path: Path, total: int, state: State) -> int:
+    """Returns the passes that are done. If the checkpoint does not fit, `state` stays as it was."""
+    saved, fresh = read_checkpoint(path), deepcopy(_snapshot(state))
+    try:
+        require(saved["done"] <= total, "it is of a longer run")
+        _load(saved["parts"], state)
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+        _load(fresh, state)
+        raise InputError(f"{path} does not fit this run ({error!r:.200})") from error
+    return saved["done"]
 
 
 @torch.no_grad()
-def _restore(saved: dict[str, Any], state: Mapping[str, Tensor | Stateful], path: Path) -> None:
-    try:
-        for name, part in state.items():
-            if isinstance(part, Tensor):
-                part.copy_(saved[name])
-            else:
-                part.load_state_dict(saved[name])
-    except (KeyError, RuntimeError) as error:
-        raise InputError(
-            f"{path} is from other code ({error!r}): delete it to start its loop again"
-        ) from error
+def _load(saved: dict[str, Any], state: State) -> None:
+    for name, part in state.items():
+        if isinstance(part, Tensor):
+            require(saved[name].shape == part.shape, f"{name} has another shape")
+            part.copy_(saved[name])
+        else:
+            part.load_state_dict(saved[name])

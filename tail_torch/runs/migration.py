@@ -23,8 +23,9 @@ def completed_settings(
         for key, value in record["settings"].items()
     }
     estimator = settings.get("algo.estimator._target_")
-    if "policy._target_" in settings and estimator == "tail_torch.estimators.TransitionAware":
-        del settings["algo.estimator._target_"]  # It ran the one that the policy's YAML now names.
+    is_deep = settings.get("policy._target_") not in (None, "torch.nn.Linear")
+    if is_deep and estimator == "tail_torch.estimators.TransitionAware":
+        settings["algo.estimator._target_"] = "tail_torch.ensemble.Ensemble"  # The one that ran.
     settings |= {"demos.sample": False} if "demos.sample" in now else {}  # It read a file whole.
     keys = [override.lstrip("+~").partition("=")[0] for override in typed]
     within = tuple(f"{key}." for key in keys if "." in key)
@@ -55,10 +56,14 @@ def learner_has_changed(record: dict[str, Any]) -> bool:
 def read_checkpoint(path: Path) -> dict[str, Any]:
     saved = load_state(path)
     with open_arrays(path) as arrays:
-        if arrays["format"] == 1:
-            for part in saved["parts"].values():
-                if isinstance(part, dict) and part.keys() == {"episodes", "streams"}:  # Simulator
-                    part["spent"] = part.pop("episodes")
+        if arrays["format"] != 1:
+            return saved
+    parts = saved["parts"]
+    if "weight" in parts and "upper" in parts:  # The referee had one for all seeds.
+        parts["weight"] = parts["weight"].expand_as(parts["upper"])
+    for part in parts.values():
+        if isinstance(part, dict) and part.keys() == {"episodes", "streams"}:  # A simulator.
+            part["spent"] = part.pop("episodes")
             if "world" in saved["parts"]:
                 saved["parts"]["simulator"] = saved["parts"].pop("world")
     return saved

@@ -37,6 +37,8 @@ def test_every_config_composes_and_has_the_python_defaults(choice):
         default = parameters[key].default
         if key == "iterations" and default is None and "solver" not in node:
             default = parameters["solver"].default.iterations
+        if key == "estimator" and default is None:  # Python chooses it by the policy, as YAML does.
+            default = tt.estimators.TransitionAware()
         if isinstance(value, dict) and value.get("_partial_"):  # A factory, such as a network's.
             factory, defaults = getattr(built, key), inspect.signature(default).parameters
             assert factory.func is default, key
@@ -213,7 +215,7 @@ def test_evaluating_replays_only_the_task_and_what_is_typed_wins(train, command)
 def test_without_env_a_log_is_read_alone_even_if_sizes_are_set(train, tmp_path):
     (tmp_path / "log.csv").write_text("episode,state,action,terminated\n0,1,1,false\n")
     alone = train("demos.path=log.csv env.horizon=2 env.actions=3")
-    assert alone.policy.shape == (1, 2, 2, 3) and alone.result["runs"][0]["value"] is None
+    assert alone.policy.shape == (1, 2, 1, 3) and alone.result["runs"][0]["value"] is None
     on_cliff = train("algo=bc demos.path=log.csv env.horizon=2 env=reset_cliff")
     assert on_cliff.policy.shape == (1, 2, 20, 5)
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -151,7 +150,10 @@ def test_a_replaced_minari_set_is_another_run(train, monkeypatch, tmp_path):
         demonstrations, "read_episodes", lambda _, layout: read("sets/own/lake-v0/log.csv", layout)
     )
     for action in 0, 1:
-        plant("sets/own/lake-v0/log.csv", text=f"episode,state,action\n0,0,{action}\n0,0,1\n")
+        plant(
+            "sets/own/lake-v0/log.csv",
+            text=f"episode,state,action\n0,0,{action}\n0,0,{1 - action}\n",
+        )
         assert train("algo=bc demos.path=own/lake-v0").policy[0, 0, 0, action] == 1
 
 
@@ -166,13 +168,3 @@ def test_a_read_only_folder_shows_its_result_and_takes_no_other(train, monkeypat
 def test_paths_start_where_the_command_did(train):
     plant("log.csv", text=LOG)
     assert train("algo=bc demos.path=log.csv hydra.job.chdir=true").policy[0, 0, 0, 1] == 1
-
-
-def test_a_sweep_outlives_the_reader_of_its_output(tmp_path):
-    script = Path(__file__).parents[2] / "train.py"
-    command = [sys.executable, script, "-m", *JOB.split(), "seed=0,1"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
-        process.stdout.close()
-        assert process.stderr.read() == b""
-    assert process.returncode == 0 and len(list(tmp_path.rglob("result.json"))) == 2

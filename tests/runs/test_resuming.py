@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import time
@@ -11,7 +12,7 @@ import torch
 from filelock import FileLock
 
 import tail_torch as tt
-from tail_torch.io.archive import save_state
+from tail_torch.io.archive import load_state, save_state
 from tail_torch.runs.experiment import Experiment
 from tail_torch.runs.inputs import Inputs
 from tail_torch.runs.logger import RunMonitor
@@ -160,7 +161,7 @@ def test_an_edited_input_is_another_run_and_stays_where_it_is(train, tmp_path):
     log = tmp_path / "run/demos.csv"
     log.parent.mkdir()
     for action in 0, 1:
-        log.write_text(f"episode,state,action\n0,0,{action}\n0,0,1\n")
+        log.write_text(f"episode,state,action\n0,0,{action}\n0,0,{1 - action}\n")
         assert train("algo=bc demos.path=run/demos.csv").policy[0, 0, 0, action] == 1
     assert log.exists()
 
@@ -181,20 +182,30 @@ def interrupted(train, passes):
     return job
 
 
-def test_a_checkpoint_of_other_code_gets_a_message(train, interrupted):
-    save_state("run/checkpoints/iterations.npz", {"done": 1, "parts": {"renamed": 0}})
-    train(interrupted).assert_refused("iterations.npz is from other code", "delete")
+@pytest.mark.parametrize("damage", ["empty", "truncated", "of other code"])
+def test_an_unusable_checkpoint_is_set_aside(tmp_path, passes, capsys, damage):
+    algorithm, checkpoint = ALGORITHMS["tail"], tmp_path / "checkpoints/iterations.npz"
+    expected, passes.stop = run(algorithm, tmp_path / "whole", None), ("iterations", 5)
+    with pytest.raises(KeyboardInterrupt):
+        run(algorithm, tmp_path)
+    if damage == "of other code":  # All but the last part can be loaded.
+        saved = load_state(checkpoint)
+        saved["parts"].popitem()
+        save_state(checkpoint, saved)
+    else:
+        os.truncate(checkpoint, 0 if damage == "empty" else 2000)
+    damaged = checkpoint.read_bytes()
+    assert run(algorithm, tmp_path) == expected and passes[0] == ("iterations", 0)
+    assert "starts anew" in capsys.readouterr().err
+    assert checkpoint.with_suffix(".npz.unusable").read_bytes() == damaged
 
 
-@pytest.mark.parametrize("kept", [0, 0.5])
-def test_a_truncated_checkpoint_is_set_aside(train, passes, interrupted, kept):
-    checkpoint = Path("run/checkpoints/iterations.npz")
-    cut = checkpoint.read_bytes()[: int(kept * checkpoint.stat().st_size)]
-    checkpoint.write_bytes(cut)
-    resumed = train(interrupted)
-    assert "starts anew" in resumed.err and passes[0] == ("iterations", 0)
-    assert resumed.result["runs"] == train(interrupted, "whole").result["runs"]
-    assert checkpoint.with_suffix(".npz.unusable").read_bytes() == cut
+def test_other_scores_of_a_finished_run_need_no_more_learning(train, passes):
+    job = "algo=neural_bc algo.iterations=3 env=gym env.id=Pendulum-v1 env.horizon=3 demos.count=1"
+    first = train(f"{job} evaluation.episodes=1").result["runs"][0]
+    passes.clear()
+    assert train(f"{job} evaluation.episodes=2").result["runs"][0]["value"] != first["value"]
+    assert not passes
 
 
 def test_settings_that_learning_does_not_use_leave_the_run_the_same(train, passes, interrupted):

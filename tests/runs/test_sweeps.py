@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,17 +13,35 @@ from omegaconf import OmegaConf
 from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
 from tensorboard.plugins.hparams import metadata
 
+from tail_torch import cli
 from tail_torch.errors import InputError
 from tail_torch.report.command import report
 from tail_torch.report.plan import Plan
 from tail_torch.report.sweep import Sweep
 
 ROOT = Path(__file__).parents[2]
+KILLER = """
+import os, signal, sys
+from hydra.core.hydra_config import HydraConfig
+from tail_torch.envs import ResetCliff
+
+def Cliff(**settings):
+    assert "matplotlib" not in sys.modules  # It is too slow to import for every run.
+    if HydraConfig.get().job.num == 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return ResetCliff(**settings)
+"""
 
 
 def train(folder, *arguments):
+    """In a process of its own, whose output has no reader left, as when piped to `head`."""
     command = [sys.executable, ROOT / "train.py", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=folder, text=True, **pipes) as process:
+        process.stdout.close()
+        errors = process.stderr.read()
+    assert "Traceback" not in errors
+    return subprocess.CompletedProcess(command, process.returncode, stderr=errors)
 
 
 def written(folder):
@@ -39,31 +58,32 @@ def plan(*overrides):
     return OmegaConf.to_object(OmegaConf.merge(Plan, compose(*overrides).experiment))
 
 
-def test_a_two_by_two_sweep_is_four_runs_in_tensorboard(tmp_path):
-    sweep = "--multirun", "algo=bc,tail", "env.horizon=2,3"
+def test_a_killed_worker_costs_only_its_job_and_the_rest_are_in_tensorboard(tmp_path, monkeypatch):
+    (tmp_path / "killer.py").write_text(KILLER)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    sweep = "--multirun", "env.horizon=2,3", "algo=vail,bc,tail", "env._target_=killer.Cliff"
     done = train(tmp_path, *sweep, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 1 and done.stderr.count("The other jobs go on") == 1, done.stderr
 
     board = EventMultiplexer().AddRunsFromDirectory(str(tmp_path / "outputs"))
     board.Reload()
-    assert len(board.Runs()) == 4
+    assert len(board.Runs()) == 5
     shown = [
         metadata.parse_session_start_info_plugin_data(tags[metadata.SESSION_START_INFO_TAG]).hparams
         for tags in board.PluginRunToTagToContent(metadata.PLUGIN_NAME).values()
     ]
     pairs = sorted((own["algo"].string_value, own["env.horizon"].number_value) for own in shown)
-    assert pairs == [("bc", 2), ("bc", 3), ("tail", 2), ("tail", 3)]
+    assert pairs == [("bc", 2), ("bc", 3), ("tail", 2), ("tail", 3), ("vail", 3)]
     assert not list(tmp_path.rglob("checkpoints"))
 
 
-def test_a_failed_job_is_named_and_is_the_only_one_done_again(tmp_path, capsys):
+def test_a_failed_job_is_named_and_is_the_only_one_done_again(tmp_path, capsys, command):
     log = "episode,step,state,action\n0,0,0,1\n0,1,1,0\n1,0,0,1\n1,1,1,0\n"
     (tmp_path / "logs").mkdir()
     (tmp_path / "logs/second.csv").write_text(log)
     sweep = "--multirun", "algo=bc", "demos.path=logs/first.csv,logs/second.csv"
     failed = train(tmp_path, *sweep, "hydra/launcher=submitit_local")
     assert failed.returncode == 1
-    assert "Traceback" not in failed.stderr
 
     [folder] = (tmp_path / "outputs/sweeps").iterdir()
     before = written(folder)
@@ -73,23 +93,23 @@ def test_a_failed_job_is_named_and_is_the_only_one_done_again(tmp_path, capsys):
     assert "`algo=bc demos.path=logs/first.csv`: logs/first.csv" in missing
 
     (tmp_path / "logs/first.csv").write_text(log)
-    assert train(tmp_path, *sweep).returncode == 0
+    assert command(cli.main, *sweep).code == 0
     assert before.items() < written(folder).items()
     assert Sweep.read(folder).missing() == []
     assert not list(folder.rglob("failure.json"))
 
 
-def test_an_experiment_runs_what_is_missing_and_draws_its_figure(tmp_path):
+def test_an_experiment_runs_what_is_missing_and_draws_its_figure(tmp_path, command):
     tiny = "+experiment=cliff_horizon", "experiment.preset=quick", "seeds=3"
     tiny += ("experiment.panels.cliff_horizon.curves=[bc,fem_50]",)
-    first = train(tmp_path, *tiny, "experiment.only=[bc]")
-    assert "Missing: 3 of 6 jobs" in first.stdout, first.stderr
+    first = command(cli.main, *tiny, "experiment.only=[bc]")
+    assert "Missing: 3 of 6 jobs" in first.out, first.err
     folder = tmp_path / "outputs/experiments/quick"
     before = written(folder)
 
-    second = train(tmp_path, "--multirun", *tiny)
-    assert second.returncode == 0, second.stderr
-    assert "Missing" not in second.stdout
+    second = command(cli.main, "--multirun", *tiny)
+    assert second.code == 0, second.err
+    assert "Missing" not in second.out
     assert before.items() < written(folder).items()
     assert {len(json.loads(path.read_text())["runs"]) for path in written(folder)} == {3}
     assert not list(folder.rglob("*.npz"))
@@ -134,28 +154,3 @@ def test_the_mujoco_comparison():
 def test_a_wrong_plan_is_refused(override):
     with pytest.raises(InputError, match="must be one of"):
         plan("+experiment=cliff_demos", override)
-
-
-def test_a_run_does_not_import_matplotlib():
-    check = "import sys, tail_torch.cli; sys.exit('matplotlib' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check], cwd=ROOT).returncode == 0
-
-
-KILLER = """
-import os, signal
-from tail_torch.envs import ResetCliff
-
-def Cliff(horizon, **settings):
-    if horizon == 2:
-        os.kill(os.getpid(), signal.SIGKILL)
-    return ResetCliff(horizon=horizon, **settings)
-"""
-
-
-def test_a_killed_worker_costs_only_its_own_job(tmp_path, monkeypatch):
-    (tmp_path / "killer.py").write_text(KILLER)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
-    sweep = "--multirun", "algo=bc", "env._target_=killer.Cliff", "env.horizon=3,4,2,5,6"
-    done = train(tmp_path, *sweep, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
-    assert done.returncode == 1 and "Traceback" not in done.stderr
-    assert "env.horizon=2` was killed" in done.stderr and len(written(tmp_path)) == 4
