@@ -13,7 +13,8 @@ from tail_torch.game import Anchor
 from tail_torch.monitor import Monitor
 from tail_torch.simulator import Simulator
 from tail_torch.tabular.learned_model import LearnedModel
-from tail_torch.tabular.planning import backward, spread_greedy
+from tail_torch.tabular.planning import forbid_missing_actions, spread_greedy
+from tail_torch.tabular.recursions import run_backward
 from tail_torch.tabular.space import Space
 
 FAILURE_PROBABILITY = 0.1
@@ -62,18 +63,19 @@ class RFExpress:
     @torch.inference_mode()
     def policy(self, model: LearnedModel, anchor: Anchor | None = None) -> Tensor:
         cap = model.space.horizon
-        bonus = self._bonus(model.space, model.visits).masked_fill_(model.visits == 0, cap)
+        bonus = self._bonus(model.space, model.visits).nan_to_num_(cap, posinf=cap)  # Where n = 0.
         if model.space.absorbing:
-            bonus[:, :, -1] = 0
+            bonus[:, :, -1].zero_()
 
         def backup(step: int, bound: Tensor) -> Tensor:
             return bound.amax(-1, True).clamp_max_(cap)  # Actions past the cap then tie as best.
 
         # An untried pair is at the cap wherever it leads.
-        dynamics = model.dynamics(untried_is_uniform=False)
+        transitions = model.transitions(untried_is_uniform=False)
+        bound = forbid_missing_actions(model.space, model.space.table(bonus))
         if anchor is None:
-            return spread_greedy(*backward(dynamics, bonus, backup, 1 + 1 / cap))
-        bound, _ = backward(dynamics, bonus, anchor.restrict(backup), 1 + 1 / cap)
+            return spread_greedy(bound, run_backward(transitions, bound, backup, 1 + 1 / cap))
+        run_backward(transitions, bound, anchor.restrict(backup), 1 + 1 / cap)
         return anchor.mix(spread_greedy(bound, bound.amax(-1, True).clamp_max_(cap)))
 
     def _bonus(self, space: Space, visits: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """Dynamics estimated from the transitions that were seen."""
 
-import copy
 from typing import Any
 
 import torch
@@ -37,7 +36,7 @@ class LearnedModel:
         if space.absorbing:  # Always known to lead to itself.
             places = torch.arange(self.visits.numel(), device=space.device)
             places = places[space.own_states :: space.states]
-            self._count(places, space.own_states, self.visits.new_ones(len(places)))
+            self._count(places, places % space.states, self.visits.new_ones(len(places)))
 
     @classmethod
     def of(cls, trajectories: Trajectories) -> "LearnedModel":
@@ -45,10 +44,11 @@ class LearnedModel:
         model.add(trajectories)
         return model
 
+    @torch.inference_mode()
     def add(self, trajectories: Trajectories, times: int = 1) -> None:
         states, actions = trajectories.states, trajectories.actions
         starts = states[..., 0].long()
-        self._starts.scatter_add_(1, starts, torch.full_like(starts, times, dtype=self.space.dtype))
+        self._starts.scatter_add_(1, starts, self._starts.new_full(starts.shape, times))
         places = self.space.index(states[..., :-1], actions, pooled=self.steps == 1)
         successors = states[..., 1:].flatten()
         amounts = (successors != UNOBSERVED).to(self.space.dtype).mul_(times)
@@ -59,19 +59,24 @@ class LearnedModel:
         return (self.visits[:, :, : self.space.own_states] > 0).double().mean((1, 2, 3))
 
     def dynamics(self, untried_is_uniform: bool = True) -> Dynamics:
-        """(ρ̂, P̂). An untried pair leads anywhere alike, or else nowhere: its mass is lost.
-
-        They may share memory with the model, and so hold only until the next `add`.
-        """
+        """(ρ̂, P̂)"""
         initial = self._starts + (self._starts.sum(1, keepdim=True) == 0)
         initial /= initial.sum(1, keepdim=True)
-        return Dynamics(initial[..., None], self._counts.transitions(untried_is_uniform))
+        return Dynamics(initial[..., None], self.transitions(untried_is_uniform))
+
+    def transitions(self, untried_is_uniform: bool = True) -> Transitions:
+        """P̂. An untried pair leads anywhere alike, or else nowhere: its mass is lost.
+
+        It may share memory with the model, and so holds only until the next `add`.
+        """
+        return self._counts.transitions(untried_is_uniform)
 
     def without(self, held: Trajectories | None) -> Dynamics:
         """The dynamics had `held`, which were added, not been seen. Untried pairs lead nowhere."""
         model = self
         if held is not None:
-            model = copy.deepcopy(self, {id(self.space): self.space})
+            model = LearnedModel(self.space)
+            model.load_state_dict(self.state_dict())
             model.add(held, times=-1)
         return model.dynamics(untried_is_uniform=False)
 
@@ -83,9 +88,9 @@ class LearnedModel:
         self._starts.copy_(state["starts"])
         self._counts.load([tensor.to(self.space.device) for tensor in state["counts"]])
 
-    def _count(self, places: Tensor, successors: Tensor | int, amounts: Tensor) -> None:
+    def _count(self, places: Tensor, successors: Tensor, amounts: Tensor) -> None:
         flatten(self.visits).index_add_(0, places, amounts)
-        self._counts.add(places, places * self.space.states + successors, amounts)
+        self._counts.add(places, torch.add(successors, places, alpha=self.space.states), amounts)
 
 
 class _DenseCounts:
@@ -96,6 +101,7 @@ class _DenseCounts:
         self._shape = visits.shape[1], space.batch, -1, space.states
         self._counts = visits.new_zeros(visits.numel(), space.states)
         self._shares = torch.zeros_like(self._counts)
+        self._tried = DenseTransitions(space, self._shares.view(self._shape))
 
     def add(self, places: Tensor, keys: Tensor, amounts: Tensor) -> None:
         self._counts.view(-1).index_add_(0, keys, amounts)
@@ -106,9 +112,9 @@ class _DenseCounts:
             self._shares.index_copy_(0, places, counts.div_(visits.clamp_min_(1)))
 
     def transitions(self, untried_is_uniform: bool) -> Transitions:
-        shares = self._shares
-        if untried_is_uniform:
-            shares = shares.add((self._visits == 0).to(shares.dtype), alpha=1 / self.space.states)
+        if not untried_is_uniform:
+            return self._tried
+        shares = self._shares + (self._visits == 0).to(self.space.dtype) / self.space.states
         return DenseTransitions(self.space, shares.view(self._shape))
 
     def tensors(self) -> list[Tensor]:

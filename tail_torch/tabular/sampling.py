@@ -48,13 +48,16 @@ class Sampler:
     """Plays policies in known dynamics, all seeds and episodes at once."""
 
     def __init__(self, dynamics: Dynamics):
-        self.space = dynamics.space
+        self.space = space = dynamics.space
         initial = dynamics.initial[..., 0]
         seeds, states = initial.nonzero(as_tuple=True)
         self._start = _Categorical(seeds, states, initial[seeds, states])
         self._steps = dynamics.transitions.steps
         self._successor = cache(lambda step: _Categorical(*dynamics.transitions.entries(step)))
-        self._seeds = torch.arange(self.space.batch, device=self.space.device).view(-1, 1, 1)
+        # Each seed's first row among the starts, and then at each step among the pairs.
+        rows = torch.arange(space.batch, device=space.device).repeat(space.horizon + 1, 1)
+        rows[1:] *= space.actions * space.states
+        self._offsets = rows[..., None, None] * RESOLUTION
 
     def __call__(self, policy: Tensor, count: int, streams: Streams) -> Trajectories:
         space = self.space
@@ -67,17 +70,18 @@ class Sampler:
         states = new(space.batch, count, space.horizon + 1)
         actions = new(space.batch, count, space.horizon)
         at_once = max(STEPS_AT_ONCE // (space.batch * space.horizon), 1)
-        for part in zip(states.split(at_once, 1), actions.split(at_once, 1), strict=True):
-            self._fill(policy, streams, *part)
+        for start in range(0, count, at_once):
+            some = slice(None), slice(start, start + at_once)
+            self._fill(policy, streams, states[some], actions[some])
         return Trajectories(space, states, actions)
 
     @torch.inference_mode()
     def _fill(self, policy: Tensor, streams: Streams, states: Tensor, actions: Tensor) -> None:
         space = self.space
-        action_draws, points = self._draw(streams, states.shape[1], policy.dtype)
-        visited, taken = [self._start(points[0])], []
-        may_end = space.absorbing and reading_is_free(points)
-        steps = zip(policy.unbind(1), action_draws.unbind(), points[1:].unbind(), strict=True)
+        action_draws, (first, *points) = self._draw(streams, states.shape[1], policy.dtype)
+        visited, taken = [self._start(first)], []
+        may_end = space.absorbing and reading_is_free(first)
+        steps = zip(policy.unbind(1), action_draws, points, strict=True)
         for step, (choices, action_draw, point) in enumerate(steps):
             state = visited[-1]
             if may_end and step % STRETCH == STRETCH - 1 and state.min() == space.own_states:
@@ -100,10 +104,7 @@ class Sampler:
         draws = torch.from_numpy(uniform).to(space.device).permute(2, 0, 1, 3).contiguous()
         # Scaled to stay below a row's sum, however that was rounded.
         fractions = draws[1::2].mul_(1 - 4 * space.actions * torch.finfo(dtype).eps).to(dtype)
-        points = draws[::2].mul_(RESOLUTION).long()
-        points[0].add_(self._seeds, alpha=RESOLUTION)
-        points[1:].add_(self._seeds, alpha=RESOLUTION * space.actions * space.states)
-        return fractions, points
+        return fractions, draws[::2].mul_(RESOLUTION).long().add_(self._offsets)
 
 
 def sampled_occupancy(

@@ -105,11 +105,16 @@ class Space:
 
     def index(self, states: Tensor, actions: Tensor, pooled: bool = False) -> Tensor:
         """Where the pairs [B, m, H] lie in `flatten(table)`; if `pooled`, in a one-step table."""
-        block = self.actions * self.states
-        seeds = torch.arange(self.batch, dtype=torch.int32, device=self.device).view(-1, 1, 1)
-        steps = torch.arange(states.shape[-1], dtype=torch.int32, device=self.device)
-        start = seeds * block if pooled else (steps * self.batch + seeds) * block
-        return states.add(actions, alpha=self.states).add_(start)
+        starts = self._starts[..., :1] if pooled else self._starts[..., : states.shape[-1]]
+        return states.add(actions, alpha=self.states).add_(starts)
+
+    @cached_property
+    def _starts(self) -> Tensor:
+        """[B, 1, H] where each seed's step begins in a flat table."""
+        blocks = torch.arange(self.horizon * self.batch, dtype=torch.int32, device=self.device)
+        return blocks.view(self.horizon, 1, self.batch).transpose(0, 2) * (
+            self.actions * self.states
+        )
 
 
 def flatten(table: Tensor) -> Tensor:
