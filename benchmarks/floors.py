@@ -7,7 +7,7 @@ from harness import header, row, seconds_of
 import tail_torch as tt
 from tail_torch.cli.process import tune_process
 from tail_torch.tabular.dynamics import DenseTransitions
-from tail_torch.tabular.planning import backward, forward, maximising
+from tail_torch.tabular.planning import backward, maximising, occupancy
 
 
 def dense(states: int, actions: int, horizon: int, per_step: bool = False) -> tt.MDP:
@@ -58,7 +58,7 @@ def measure(name: str, task: tt.Task) -> None:
     limits = rates(space.dtype)
     floor = max(amount / rate for amount, rate in zip(work(task), limits, strict=True))
     down = seconds_of(lambda: backward(dynamics, reward, maximising), 5)
-    up = seconds_of(lambda: forward(dynamics, policy), 5)
+    up = seconds_of(lambda: occupancy(dynamics, policy), 5)
     row(name, *(rate / 1e9 for rate in limits), floor * 1e3, down / floor, up / floor)
 
 

@@ -7,7 +7,6 @@ import pytest
 import torch
 from problems import ALGORITHMS, Random
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map_only
 
 import tail_torch as tt
 from tail_torch.monitor import Monitor
@@ -31,9 +30,7 @@ class Synchronisations(TorchDispatchMode):
         if masks or name in SYNCHRONISING:
             self.counts[name] += 1
         if function.namespace == "aten":
-            self.calls.append(
-                (name, tree_map_only(torch.Tensor, torch.Tensor.size, (args, kwargs)))
-            )
+            self.calls.append((name, [getattr(argument, "shape", None) for argument in args]))
         return function(*args, **kwargs or {})
 
 
@@ -82,8 +79,8 @@ class Recording(Monitor):
 @pytest.mark.parametrize(
     "name", ["tail", "tail-regret_matching", "tail-gradient", "fem", "gtal-demos"]
 )
-def test_rounds_between_checks_could_be_captured_in_one_graph(storage, monkeypatch, name):
-    """They read nothing and make the same calls, with the result that a CPU's shortcuts give."""
+def test_rounds_between_checks_read_nothing_and_keep_their_shapes(storage, monkeypatch, name):
+    """Capturing a CUDA graph needs both. The result is the one that a CPU's shortcuts give."""
     task, _ = Random(absorbing=True).build([0, 1])
     fit = partial(tt.fit, task, task.demonstrate(6), ALGORITHMS[name])
     expected, monitor = fit().runs, Recording()

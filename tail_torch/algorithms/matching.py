@@ -49,7 +49,7 @@ class TAIL(Adversarial):
     def learn(
         self, demos: Trajectories, dynamics: Dynamics | None, streams: Streams, monitor: Monitor
     ) -> Result:
-        dynamics = dynamics or LearnedModel.of(demos).dynamics()
+        dynamics = dynamics or LearnedModel.of(demos).dynamics().compacted()
         estimator = estimator_for(self.solver, self.estimator)
         target = estimator(demos, partial(occupancy, dynamics), streams.child("estimator"))
         return self.solve(Game(dynamics, target), streams, monitor)
@@ -126,7 +126,7 @@ class MBTAIL(Adversarial):
             return PREVIEW(Game(model.dynamics(), target), streams, Monitor()).policy
 
         RFExpress(self.bonus)(simulator, model, self.episodes - simulator.spent, monitor, preview)
-        dynamics = model.dynamics()
+        dynamics = model.dynamics().compacted()
         result = self.solve(Game(dynamics, target), streams, monitor)
 
         def refit(others: Trajectories) -> Tensor:

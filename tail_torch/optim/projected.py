@@ -40,8 +40,7 @@ class ProjectedOptimizer(LeanOptimizer):
         loss = None if closure is None else torch.enable_grad()(closure)()
         for group in self.param_groups:
             for parameter in group["params"]:
-                if parameter.grad is not None:
-                    gradient = parameter.grad.to_dense()
+                if (gradient := parameter.grad) is not None:
                     self.update(parameter, gradient if group["maximize"] else -gradient, group)
         return loss
 
@@ -105,7 +104,7 @@ class ProjectedGradient(ProjectedOptimizer):
         latest = total(gain * gain) if group["batched"] else (gain * gain).sum()
         squares = self._memory(parameter, "squares", like=latest).add_(latest)
         rate = squares.rsqrt().nan_to_num_(posinf=0).mul_(group["lr"])
-        return rate.view(rate.shape + (1,) * (gain.dim() - rate.dim()))
+        return rate.view(-1, *[1] * (gain.dim() - 1)) if group["batched"] else rate
 
 
 class BoxGradient(ProjectedGradient):

@@ -15,10 +15,7 @@ from tail_torch.randomness import Streams
 from tail_torch.result import Result
 
 CHECK_EVERY = 10
-OF_EACH_SEED = (
-    *("mean_reward", "mean_occupancy", "weight"),
-    *("kept", "upper", "lower", "running", "rounds_played"),
-)
+OF_EACH_SEED = "mean_reward", "mean_occupancy", "kept", "upper", "lower", "running", "rounds_played"
 
 
 @dataclass(frozen=True)
@@ -62,12 +59,12 @@ class Referee:
         self.lower = torch.zeros_like(self.upper)
         self.running = torch.ones_like(self.upper, dtype=torch.bool)
         self.rounds_played = torch.zeros_like(self.upper, dtype=torch.int64)
-        self.weight = torch.zeros_like(self.upper, dtype=torch.float64)
+        self.weight = torch.zeros((), dtype=torch.float64, device="cpu")
         self.round = 0
 
     def rounds(self, **state: Tensor | Stateful) -> Iterator[int]:
         """Count rounds until all seeds have stopped; `state` is the solver's, for checkpoints."""
-        own = {name: getattr(self, name) for name in OF_EACH_SEED}
+        own = {name: getattr(self, name) for name in (*OF_EACH_SEED, "weight")}
         first = self.round
         name = f"iterations-after-{first}" if first else "iterations"
         for index in self.monitor.loop(name, self.iterations - first, **own, **state):
@@ -85,13 +82,13 @@ class Referee:
     ) -> None:
         """Take in a round's play, with a `lower` bound on the game's value if one came free."""
         self.rounds_played += self.running
-        share = self.running
+        share, weight = 1.0, self.weight.numpy()
         if self.power is not None:
-            weight = self.rounds_played**self.power * self.running
-            share = weight / self.weight.add_(weight).clamp_min(1)
-        share = share.to(occupancy.dtype).view(-1, 1, 1, 1)
-        self.mean_reward.lerp_(reward, share)
-        self.mean_occupancy.lerp_(occupancy, share)
+            weight += self.round**self.power
+            share = self.round**self.power / float(weight)
+        shares = self.running.to(occupancy.dtype).mul_(share).view(-1, 1, 1, 1)
+        self.mean_reward.lerp_(reward, shares)
+        self.mean_occupancy.lerp_(occupancy, shares)
         if lower is not None:
             self._raise_lower(lower)
         if self.round % CHECK_EVERY == 0 and (self.limit or self.keep_best):
@@ -104,8 +101,10 @@ class Referee:
     def finish_if_matched(self, occupancy: Tensor, objective: Tensor) -> None:
         """Stop the seeds whose `occupancy` is the target: the reward's gradient is zero."""
         rounding = 64 * torch.finfo(occupancy.dtype).eps * self.game.space.horizon
-        if reading_is_free(objective) and not (self.running & (objective.abs() <= rounding)).any():
-            return  # That nearly always settles it, without a pass over the table.
+        if reading_is_free(objective):  # Its size nearly always settles it, and spares a pass.
+            sizes = zip(objective.tolist(), self.running.tolist(), strict=True)
+            if not any(running and abs(size) <= rounding for size, running in sizes):
+                return
         upper = self.game.upper_bound(occupancy)
         matched = self.running & (upper <= rounding)
         self._keep(matched, occupancy, upper)

@@ -3,7 +3,6 @@
 Within a step, the pair (s, a) of seed b is *row* (b·A + a)·S + s: its place in a table.
 """
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,10 +12,16 @@ from torch import Tensor
 
 from tail_torch.errors import require_memory
 from tail_torch.tabular.space import Space, flatten
-from tail_torch.tabular.sparse import flat_index, sum_by_key, to_entries  # noqa: F401
+from tail_torch.tabular.sparse import (
+    compress_rows,
+    flat_index,
+    row_indices,
+    sum_by_key,  # noqa: F401
+    to_entries,
+)
 
-DENSE_SHARE = 0.3  # A sparse product costs about three dense ones for each entry,
-ROW_ENTRIES = 2  # and as much as two entries for each row.
+DENSE_SHARE = 0.3  # A sparse product costs about three dense ones for each entry.
+FEW_ENTRIES = 100_000  # With fewer, a call costs more than its product in either form.
 
 
 class Transitions(ABC):
@@ -50,6 +55,10 @@ class Transitions(ABC):
     @abstractmethod
     def select(self, seeds: Tensor) -> "Transitions":
         """Those of the seeds at these places, which ascend."""
+
+    def compacted(self) -> "Transitions":
+        """The same in the faster form, for those that will be used many times."""
+        return self
 
     def split_off_uniform_rows(self) -> tuple["Transitions", Tensor | None]:
         """The part that has `entries`, and [B, 1 or H, S, A] the other pairs, if there are any."""
@@ -87,6 +96,15 @@ class DenseTransitions(Transitions):
             matrices = matrices.index_select(1, seeds)
         return DenseTransitions(self.space.select(seeds), matrices)
 
+    def compacted(self) -> Transitions:
+        size = self.probabilities.numel()
+        if size < FEW_ENTRIES or self.probabilities.count_nonzero() >= DENSE_SHARE * size:
+            return self
+        rows = self.probabilities.expand(-1, self.space.batch, -1, -1).flatten(0, 2)
+        places, successors = rows.nonzero(as_tuple=True)
+        entries = places, successors, rows[places, successors]
+        return SparseTransitions(self.space, self.steps, *entries)
+
 
 class SparseTransitions(Transitions):
     """A block-diagonal matrix [B·A·S, B·S] in compressed rows for each step."""
@@ -102,15 +120,15 @@ class SparseTransitions(Transitions):
         columns = rows // block * space.states + successors
         sizes = torch.bincount(places // self._size[0], minlength=steps).tolist()
         parts = (part.split(sizes) for part in (rows, columns, probabilities.detach()))
-        self._matrices = [_compress(*step, self._size) for step in zip(*parts, strict=True)]
+        self._matrices = [compress_rows(*step, self._size) for step in zip(*parts, strict=True)]
 
     @cached_property
     def _transposes(self) -> list[Tensor]:
         transposes = []
         for matrix in self._matrices:
             columns, order = matrix.col_indices().sort(stable=True)
-            rows, values = _rows(matrix)[order], matrix.values()[order]
-            transposes.append(_compress(columns, rows, values, self._size[::-1]))
+            rows, values = row_indices(matrix)[order], matrix.values()[order]
+            transposes.append(compress_rows(columns, rows, values, self._size[::-1]))
         return transposes
 
     def add_expectation(self, step: int, q: Tensor, value: Tensor, discount: float = 1) -> None:
@@ -121,7 +139,7 @@ class SparseTransitions(Transitions):
         return matrix.mv(occupancy).view(self.space.batch, -1, 1)
 
     def gradient(self, occupancy: Tensor, value: Tensor) -> Tensor:
-        stored = [(_rows(matrix), matrix.col_indices()) for matrix in self._matrices]
+        stored = [(row_indices(matrix), matrix.col_indices()) for matrix in self._matrices]
         sums = [value.new_zeros(len(rows)) for rows, _ in stored]
         steps = zip(self.vectors(occupancy)[:-1], self.vectors(value)[1:], strict=True)
         for step, (pairs, states) in enumerate(steps):
@@ -131,7 +149,7 @@ class SparseTransitions(Transitions):
 
     def entries(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         matrix = self._matrices[step % self.steps]
-        return _rows(matrix), matrix.col_indices().long() % self.space.states, matrix.values()
+        return row_indices(matrix), matrix.col_indices().long() % self.space.states, matrix.values()
 
     def select(self, seeds: Tensor) -> Transitions:
         block, steps = self.space.actions * self.space.states, []
@@ -145,23 +163,12 @@ class SparseTransitions(Transitions):
         return SparseTransitions(self.space.select(seeds), self.steps, *entries)
 
 
-def _rows(matrix: Tensor) -> Tensor:
-    return torch.repeat_interleave(matrix.crow_indices().diff().long())
-
-
-def _compress(rows: Tensor, columns: Tensor, values: Tensor, size: tuple[int, int]) -> Tensor:
-    starts = rows.new_zeros(size[0] + 1, dtype=torch.int32)
-    starts[1:] = torch.bincount(rows, minlength=size[0]).cumsum(0)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
-        return torch.sparse_csr_tensor(starts, columns.int(), values, size, check_invariants=False)
-
-
 def stack_transitions(space: Space, tables: Sequence[Tensor]) -> Transitions:
     """Batch tensors [1 or H, S, A, S], one for each seed or one for all, in the faster form."""
     first = tables[0]
     possible = len(first.values()) if first.is_sparse else int(first.count_nonzero())
     work = f"the transitions of {space.batch:,} seeds"
-    if possible + ROW_ENTRIES * first.shape[:-1].numel() >= DENSE_SHARE * first.numel():
+    if possible >= DENSE_SHARE * first.numel():
         require_memory(2 * len(tables) * first.numel() * 8, work)
         return as_transitions(space, torch.stack([table.to_dense() for table in tables]))
     require_memory(space.batch * possible * 128, work)
@@ -195,6 +202,9 @@ class Dynamics:
 
     def select(self, seeds: Tensor) -> "Dynamics":
         return Dynamics(self.initial[seeds], self.transitions.select(seeds))
+
+    def compacted(self) -> "Dynamics":
+        return Dynamics(self.initial, self.transitions.compacted())
 
     def is_charted(self) -> Tensor:
         """[B, 1 or H, S, 1], 1 where some action leads somewhere: in a learned model, was tried."""

@@ -13,6 +13,7 @@ MAX_HORIZON = 100_000
 MAX_STATES = 10_000_000
 MAX_ACTIONS = 10_000
 MAX_ENTRIES = 2**31 - 1  # Tables are indexed by 32-bit integers.
+MEMORY_ORDER = 1, 0, 3, 2  # Of a table's axes. Permuting by it twice undoes it.
 TABLES_IN_USE = 24  # The most that any learner holds at once, with the allocator's waste.
 
 
@@ -77,8 +78,8 @@ class Space:
 
     def empty(self, steps: int | None = None) -> Tensor:
         """A table, or one with another number of `steps`: 1 for what all steps share."""
-        size = steps or self.horizon, self.batch, self.actions, self.states
-        return torch.empty(size, dtype=self.dtype, device=self.device).permute(1, 0, 3, 2)
+        size = self.batch, steps or self.horizon, self.states, self.actions
+        return torch.empty_permuted(size, MEMORY_ORDER, dtype=self.dtype, device=self.device)
 
     def zeros(self, steps: int | None = None) -> Tensor:
         return self.empty(steps).zero_()
@@ -119,17 +120,17 @@ class Space:
 
 def flatten(table: Tensor) -> Tensor:
     """A table's entries in memory order: a view, if a `Space` made the table."""
-    return table.permute(1, 0, 3, 2).reshape(-1)
+    return table.permute(MEMORY_ORDER).reshape(-1)
 
 
 def in_table_order(values: Tensor) -> Tensor:
     """The same [B, K, S, A], lying in memory as a table does; gradients pass."""
-    return values.permute(1, 0, 3, 2).contiguous().permute(1, 0, 3, 2)
+    return values.permute(MEMORY_ORDER).contiguous().permute(MEMORY_ORDER)
 
 
 def softmax_over_actions(table: Tensor) -> Tensor:
     """`table.softmax(-1)`, which stays in a table's memory order."""
-    return table.permute(1, 0, 3, 2).softmax(2).permute(1, 0, 3, 2)
+    return table.permute(MEMORY_ORDER).softmax(2).permute(MEMORY_ORDER)
 
 
 def select_seeds(values: Tensor, seeds: Tensor) -> Tensor:
@@ -138,7 +139,7 @@ def select_seeds(values: Tensor, seeds: Tensor) -> Tensor:
         return values
     if values.dim() < 4:
         return values[seeds]
-    return values.permute(1, 0, 3, 2).index_select(1, seeds).permute(1, 0, 3, 2)
+    return values.permute(MEMORY_ORDER).index_select(1, seeds).permute(MEMORY_ORDER)
 
 
 def over_actions(table: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 torch's own constructor has a first derivative, and gives 0 for the second without a word.
 """
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,6 +40,19 @@ def sum_by_key(keys: Tensor, amounts: Tensor) -> tuple[Tensor, Tensor]:
     """The distinct keys in order, and the sum of each one's amounts."""
     distinct, position = keys.unique(return_inverse=True)
     return distinct, amounts.new_zeros(len(distinct)).index_add_(0, position, amounts)
+
+
+def compress_rows(rows: Tensor, columns: Tensor, values: Tensor, size: tuple[int, int]) -> Tensor:
+    """A matrix in compressed rows, from entries that are sorted by row."""
+    starts = rows.new_zeros(size[0] + 1, dtype=torch.int32)
+    starts[1:] = torch.bincount(rows, minlength=size[0]).cumsum(0)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
+        return torch.sparse_csr_tensor(starts, columns.int(), values, size, check_invariants=False)
+
+
+def row_indices(matrix: Tensor) -> Tensor:
+    """The row of each entry of a matrix in compressed rows."""
+    return torch.repeat_interleave(matrix.crow_indices().diff().long())
 
 
 class _Scatter(torch.autograd.Function):

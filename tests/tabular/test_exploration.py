@@ -4,6 +4,7 @@ import reference
 import torch
 from problems import Random, assert_close, listed, random_policy, recording, trajectories
 
+import tail_torch as tt
 from tail_torch.game import Anchor
 from tail_torch.monitor import Monitor
 from tail_torch.tabular.exploration import RFExpress
@@ -101,3 +102,13 @@ def test_guided_exploration_does_not_head_for_an_action_that_it_may_not_take():
     guide = Anchor.copying(space, trajectories(space, [[1, 1, 1]], [[0, 0]]).counts())
     free, guided = (RFExpress().policy(LearnedModel.of(played), held) for held in (None, guide))
     assert (free[0, 0, 0].tolist(), guided[0, 0, 0].tolist()) == ([1, 0], [0, 1])
+
+
+@pytest.mark.parametrize("per_step", [False, True])
+def test_a_large_model_of_few_transitions_is_compacted_to_the_same_products(per_step):
+    task = tt.make_task(tt.envs.ResetCliff(horizon=4, drift=per_step / 2), range(60))
+    dense = LearnedModel.of(task.demonstrate(30, noise=0.5)).dynamics(untried_is_uniform=False)
+    sparse, policy = dense.compacted(), random_policy(task)
+    assert type(sparse.transitions) is not type(dense.transitions)
+    assert_close(occupancy(sparse, policy), occupancy(dense, policy))
+    assert_close(*(backward(dynamics, policy, maximising)[0] for dynamics in (sparse, dense)))
