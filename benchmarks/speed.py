@@ -72,18 +72,25 @@ def extra_units(overrides: str, few: int, many: int) -> float:
     return median(units(many) - units(few) for _ in range(3)) / (many - few)
 
 
-def targets() -> None:
+def runs() -> None:
     """Whole runs of train.py."""
     header("settings", "units", "CPU s", "GB", "value gap")
     for overrides in (
         f"{MAIN} seeds=20",
         MAIN,
+        f"{MAIN} seeds=1000",
+        "algo=mbtail env=gym env.id=FrozenLake8x8-v1",
+        "algo=tail env=reset_cliff env.horizon=1000 demos.count=5000 seeds=20",
         "algo=oal seeds=20",
         CLIFF_WORLD,
         "env=gridworld env.size=224 env.horizon=100 demos.count=100",
     ):
         units, run = in_units(lambda overrides=overrides: train(overrides))
         row(f"`{overrides}`", units, run.seconds, run.gigabytes, fmean(run.column("value_gap")))
+
+
+def iterations() -> None:
+    """What one more iteration of train.py takes."""
     header("an iteration of", "units")
     row("Algorithm 1, for each of 20 seeds", extra_units("algo=tail seeds=20", 500, 5500) / 20)
     row("mce_irl on CliffWorld100x20", extra_units(f"algo=mce_irl {CLIFF_WORLD}", 20, 220))
@@ -100,9 +107,9 @@ def solvers() -> None:
             "linear_program solver.method=highs-ipm",
         ):
             settings = [f"algo=tail solver={solver} {game} seed={seed}" for seed in range(5)]
-            units, runs = zip(*(in_units(lambda s=s: call(s)) for s in settings), strict=True)
-            iterations = median(run.runs[0].get("iterations", 0) for run in runs)
-            row(name, f"`{solver}`", iterations or "", median(units))
+            units, fits = zip(*(in_units(lambda s=s: call(s)) for s in settings), strict=True)
+            rounds = median(fit.runs[0].get("iterations", 0) for fit in fits)
+            row(name, f"`{solver}`", rounds or "", median(units))
 
 
 def wide() -> None:
@@ -184,4 +191,4 @@ def readers() -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, [targets, solvers, floors, scaling, wide, commands, readers])
+    run_sections(__doc__, [runs, iterations, solvers, floors, scaling, wide, commands, readers])

@@ -5,6 +5,7 @@ Leading batch axes broadcast, and so does a step axis of length 1. `transitions`
 batch axis. Gradients of every order reach every tensor. Rows need not sum to 1.
 """
 
+from collections.abc import Mapping
 from functools import reduce
 
 import numpy as np
@@ -187,7 +188,7 @@ def _checked_temperature(temperature: float | Tensor) -> Tensor | None:
     return temperature
 
 
-def _broadcast(shapes: dict[str, tuple[int, ...]], what: str) -> torch.Size:
+def _broadcast(shapes: Mapping[str, tuple[int, ...]], what: str) -> torch.Size:
     try:
         return torch.Size(np.broadcast_shapes(*shapes.values()))
     except ValueError:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from reference import Problem, normalised
+from torch.overrides import TorchFunctionMode
 
 import tail_torch as tt
 from tail_torch.randomness import generator
@@ -104,3 +105,13 @@ def assert_close(actual, expected, atol=1e-10):
     if isinstance(actual, torch.Tensor):
         actual = actual.numpy(force=True)
     np.testing.assert_allclose(actual, np.asarray(expected), rtol=0, atol=atol)
+
+
+class LargestTensor(TorchFunctionMode):
+    entries = 0
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        if isinstance(result, torch.Tensor) and result.layout == torch.strided:
+            self.entries = max(self.entries, result.numel())
+        return result

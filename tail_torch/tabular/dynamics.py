@@ -119,7 +119,7 @@ class SparseTransitions(Transitions):
         rows = places % self._size[0]
         columns = rows // block * space.states + successors
         sizes = torch.bincount(places // self._size[0], minlength=steps).tolist()
-        parts = (part.split(sizes) for part in (rows, columns, probabilities.detach()))
+        parts = rows.split(sizes), columns.split(sizes), probabilities.detach().split(sizes)
         self._matrices = [compress_rows(*step, self._size) for step in zip(*parts, strict=True)]
 
     @cached_property

@@ -122,9 +122,10 @@ class _DenseCounts:
 
     def load(self, tensors: list[Tensor]) -> None:
         if len(tensors) == 1:
-            self._counts.view(self._shape).copy_(*tensors)
+            self._counts.view(self._shape).copy_(tensors[0])
         else:  # Format 1 holds a small model of many states as keys and counts.
-            self._counts.zero_().put_(*tensors)
+            keys, counts = tensors
+            self._counts.zero_().put_(keys, counts)
         torch.div(self._counts, self._visits.clamp_min(1), out=self._shares)
 
 

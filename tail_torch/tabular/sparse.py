@@ -78,7 +78,14 @@ class _Gather(torch.autograd.Function):
         return None, scattered if context.sparse else scattered.to_dense()
 
 
-def _build(places: Tensor, values: Tensor, shape: Sequence[int], **known: bool) -> Tensor:
+def _build(
+    places: Tensor, values: Tensor, shape: Sequence[int], is_coalesced: bool | None = None
+) -> Tensor:
     return torch.sparse_coo_tensor(
-        places, values, tuple(shape), device=values.device, check_invariants=False, **known
+        places,
+        values,
+        tuple(shape),
+        device=values.device,
+        check_invariants=False,
+        is_coalesced=is_coalesced,
     )

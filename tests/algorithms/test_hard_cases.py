@@ -6,8 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from problems import ALGORITHMS, assert_close
-from test_mdp import LargestTensor
+from problems import ALGORITHMS, LargestTensor, assert_close
 
 import tail_torch as tt
 from tail_torch import neural

@@ -3,9 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
-from problems import Random, assert_close
-from torch.overrides import TorchFunctionMode
+from problems import LargestTensor, Random, assert_close
 
 import tail_torch as tt
 from tail_torch import errors, memory
@@ -115,16 +113,6 @@ def test_50000_sparse_states_are_never_made_dense(algorithm):
     with LargestTensor() as largest:
         tt.fit(task, task.demonstrate(5), algorithm)
     assert 200_000 <= largest.entries <= 500_000
-
-
-class LargestTensor(TorchFunctionMode):
-    entries = 0
-
-    def __torch_function__(self, function, types, args=(), kwargs=None):
-        result = function(*args, **kwargs or {})
-        if isinstance(result, torch.Tensor) and result.layout == torch.strided:
-            self.entries = max(self.entries, result.numel())
-        return result
 
 
 def test_a_missing_extra_is_named_with_its_install_command():
