@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from tail_torch import api
 from tail_torch.errors import InputError, require
+from tail_torch.io.policies import policy_file
 from tail_torch.protocols import Learner, Policy, Task
 from tail_torch.report.summary import LABELS
 from tail_torch.result import Fit
@@ -135,7 +136,7 @@ class Experiment:
 
 
 def input_files(inputs: Inputs) -> list[Path]:
-    """Where the user's files lie. Of a run's folder, only the policy is read."""
+    """Where the user's files lie. Of an expert's folder, only the policy is read."""
     files = []
     for name in inputs.files():
         file = Path(name).expanduser()
@@ -143,7 +144,7 @@ def input_files(inputs: Inputs) -> list[Path]:
             from tail_torch.io.demonstrations import location
 
             file = location(name)
-        files.append(file / POLICY if (file / POLICY).is_file() else file)
+        files.append(policy_file(file) if name == inputs.demos.expert else file)
     return files
 
 

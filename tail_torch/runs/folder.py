@@ -134,7 +134,7 @@ class RunFolder:
     def remove(self, files: Collection[Path]) -> None:
         for file in files:
             file.unlink()
-        _remove_if_empty(self.path / CHECKPOINTS)
+        self._remove_emptied(files)
 
     def _save(self) -> None:
         write_json(self.path / SETTINGS, self._record | {"files": sorted(self._names)})
@@ -152,22 +152,19 @@ class RunFolder:
             if process.isdigit() and self._name(file.parent / name) in {*self._names, SETTINGS}:
                 file.unlink()
 
-    @staticmethod
-    def _move(files: Iterable[Path], source: Path, target: Path) -> None:
+    def _move(self, files: Collection[Path], source: Path, target: Path) -> None:
         for file in files:
             place = target / file.relative_to(source)
             place.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(file, place)
-        _remove_if_empty(source / CHECKPOINTS)
-        if source.parent == target:
-            _remove_if_empty(source)
+        self._remove_emptied(files)
+
+    def _remove_emptied(self, files: Iterable[Path]) -> None:
+        for folder in sorted({file.parent for file in files} - {self.path}, reverse=True):
+            with suppress(OSError):
+                folder.rmdir()
 
 
 def _is_among(file: Path, inputs: Collection[Path]) -> bool:
     """Whether `file` is one of `inputs` or lies in one, by whatever links they are named."""
     return any(file.resolve().is_relative_to(path.resolve()) for path in inputs)
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()

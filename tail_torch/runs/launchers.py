@@ -21,7 +21,7 @@ def isolate_jobs(launcher: str) -> None:
         import submitit
 
         # Hydra asks each job in turn, and would leave the rest unwatched at the first error.
-        submitit.Job.results = _tolerant(submitit.Job.results)  # type: ignore[method-assign]
+        submitit.Job.results = _tolerant(submitit.Job.results)  # type: ignore[assignment]
 
 
 def _separate_workers() -> type:
