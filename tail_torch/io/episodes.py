@@ -86,9 +86,10 @@ class Episodes:
             returns=None if self.returns is None else self.returns[chosen],
         )
 
-    def require_actions(self) -> None:
+    def require_actions(self, otherwise: str = "") -> None:
         if self.actions.shape[1:] == (0,):
-            raise InputError(self.action_advice or f"{self.source} holds no actions")
+            advice = self.action_advice or f"{self.source} holds no actions"
+            raise InputError(f"{advice}{otherwise}")
 
     def refusal(self, episode: int, fault: str, step: int | None = None) -> InputError:
         counted = None if step is None else step + self.first_step

@@ -12,6 +12,7 @@ from tail_torch.neural.stacked import Stacked
 from tail_torch.randomness import Streams
 
 import os, json
+OFF = json.loads(os.environ.get("XP", "{}")).get("off", 0)
 VALUE_SCALE = json.loads(os.environ.get("XP", "{}")).get("vs", 10)
 """Values span tens of rewards; a fresh network's outputs, about one."""
 
@@ -64,7 +65,7 @@ class ChoiceCritic(Critic):
     def _of_all_actions(self, observations: Tensor) -> Tensor:
         outputs = self.outputs(observations)
         value, advantages = outputs[..., :1], outputs[..., 1:]
-        return VALUE_SCALE * value + advantages - advantages.mean(-1, keepdim=True)
+        return OFF + VALUE_SCALE * value + advantages - advantages.mean(-1, keepdim=True)
 
 
 class AmountCritic(Critic):
@@ -77,7 +78,7 @@ class AmountCritic(Critic):
         self.actions = actions
 
     def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
-        return VALUE_SCALE * self.outputs(torch.cat([observations, actions], -1)).squeeze(-1)
+        return OFF + VALUE_SCALE * self.outputs(torch.cat([observations, actions], -1)).squeeze(-1)
 
     def value(self, observations: Tensor, output: Tensor) -> Tensor:
         return self(observations, self.actions.greedy(output))

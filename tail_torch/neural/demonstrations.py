@@ -54,10 +54,9 @@ class Demonstrations:
     observed: Observations
     actions: Actions
     steps: Steps
+    """With zeros for the actions, if the demonstrations have none."""
     weights: Tensor
     """[B, R] how many steps each one stands for; 0 pads the seeds that have fewer."""
-    has_actions: bool
-    """If not, the actions in `steps` are zeros."""
 
 
 def demonstrations_of(
@@ -80,15 +79,16 @@ def demonstrations_of(
         pad_sequence(list(field), batch_first=True).to(device)
         for field in zip(*(kept[id(episodes)] for episodes in recordings.episodes), strict=True)
     )
-    has_actions = bool(recordings.episodes[0].actions.size)
-    return Demonstrations(observed, actions, Steps(*fields), weights, has_actions)
+    return Demonstrations(observed, actions, Steps(*fields), weights)
 
 
 def check_episodes(episodes: Episodes, observed: Observations, actions: Actions) -> None:
     """Refuse episodes that cannot have come from a task with these spaces."""
     source, count = episodes.source, len(episodes.states)
     require(
-        episodes.state_names is None and episodes.action_names is None,
+        episodes.state_names is None
+        and episodes.action_names is None
+        and not any(column.categories for column in episodes.columns or ()),
         f"{source}: the neural learners need numbers, not names, for observations and actions",
     )
     parts = [("observation", episodes.states.reshape(count, -1), observed)]

@@ -104,10 +104,6 @@ class NeuralBC(NeuralLearner):
     def learn(
         self, demos: Demonstrations, simulator: None, streams: Streams, monitor: Monitor
     ) -> Result:
-        require(
-            demos.has_actions,
-            "the demonstrations have no actions to clone: use algo=neural_tail algo.actions=false",
-        )
         scaling = Scaling.of(demos.steps.observations, demos.weights)
         policy, snapshot = self._new_policy(demos, scaling, streams)
         shown, cloning = scaling.steps(demos.steps), streams.child("cloning")
@@ -184,11 +180,6 @@ class NeuralAIL(NeuralLearner):
     def learn(
         self, demos: Demonstrations, simulator: Simulator[Steps], streams: Streams, monitor: Monitor
     ) -> Result:
-        require(
-            demos.has_actions or not self.actions,
-            "the demonstrations have no actions: name their column with demos.columns.action, or "
-            "imitate the observations alone with algo.actions=false",
-        )
         actions, chance = demos.actions, streams.child("warm-up").generators
         at_random = Behaviour(lambda *_: np.array([actions.random(stream) for stream in chance]))
         warm_up = simulator.rollout(at_random, min(self.warm_up, self.steps // 2))

@@ -93,6 +93,7 @@ class Players:
         import copy
         self.target = copy.deepcopy(self.critic) if X.get("polyak") else self.critic
         self.pen = demos.weights.new_full((len(demos.weights),), settings.penalty)
+        self.slow = copy.deepcopy(policy)
         self.progress = demos.weights.new_zeros(())
 
     def state(self) -> dict[str, Stateful]:
@@ -113,6 +114,8 @@ class Players:
 
     def update(self, moves: bool = True) -> Figures:
         figures = self.improve_reward()
+        with torch.no_grad():
+            torch._foreach_lerp_(list(self.slow.parameters()), list(self.policy.parameters()), X.get("rho", 0))
         if self.imagination is not None:
             figures |= self.imagination.improve(self)
         return figures | self.improve_policy(moves)
@@ -260,6 +263,14 @@ class Players:
         loss = -(self.critic.value(observations, own).mean(1) * weights).mean(1)
         if X.get("prior"):
             loss = loss + X["prior"] * (1 - X.get("pfade", 0) * self.progress) * ((own - self.usual) / self.spreads).square().mean((1, 2))
+        if X.get("prox"):
+            with torch.no_grad():
+                slow = self.slow(observations)
+            loss = loss + X["prox"] * ((own - slow) / self.spreads).square().mean((1, 2))
+        if X.get("stiff"):
+            with torch.no_grad():
+                slow = self.slow(observations)
+            loss = loss + (X["stiff"] * (own - slow).square() + X["decay"] * own.square()).sum(2).mean(1) / 2
         if X.get("pre"):
             loss = loss + X["pre"] * own.square().mean((1, 2))
         if not self.settings.actions:

@@ -29,6 +29,7 @@ from tail_torch.result import Fit, Result, Scores, rows
 from tail_torch.simulator import Simulator
 
 BYTES_A_NUMBER, BYTES_A_STEP = 64, 400  # In Python's lists, while episodes are recorded.
+WITHOUT_ACTIONS = "\nTo imitate the observations alone, use algo=neural_tail algo.actions=false"
 CURVE_SHARE = 0.1
 """Of `episodes`, for a point of the learning curve."""
 
@@ -103,6 +104,8 @@ class VectorTask(Task):
         require(groups is None, "abstraction applies only to the tabular algorithms")
         fits = isinstance(demos, Recordings) and len(demos.episodes) == len(self.seeds)
         require(fits, "the demonstrations were made for another task")
+        if getattr(learner, "actions", True):
+            demos.episodes[0].require_actions(WITHOUT_ACTIONS)
         observed, actions, limit = self._spaces
         plays = learner.transitions == "simulator"
         shown = demonstrations_of(demos, observed, actions, limit, not plays, self.device)

@@ -4,7 +4,6 @@ import io
 import json
 import math
 import os
-import struct
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,6 @@ from tail_torch.errors import InputError, import_extra, require, require_memory
 from tail_torch.io.episodes import CUT_OFF, ENDED, Episodes
 from tail_torch.io.readers.assembly import assemble, summed
 from tail_torch.io.readers.cells import list_items
-from tail_torch.io.readers.hdf5 import Series
 from tail_torch.io.readers.user_arrays import COPIES
 
 Space = Mapping[str, Any]
@@ -41,7 +39,7 @@ def read_minari(metadata_file: Path) -> Episodes:
         return _episodes(folder, metadata)
     except InputError:
         raise
-    except (LookupError, RuntimeError, TypeError, ValueError, struct.error) as error:
+    except (LookupError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{folder} is not a whole Minari data set: {error!r}") from error
 
 
@@ -119,13 +117,18 @@ def _hdf5(folder: Path, count: int, keys: Sequence[Key]) -> dict[Key, Steps]:
     """A group for each episode."""
     h5py, path = import_extra("h5py", "minari"), folder / "main_data.hdf5"
     names = ["/".join(f"_index_{at}" if isinstance(at, int) else at for at in key) for key in keys]
-    with h5py.File(path, "r", locking=False) as file, path.open("rb") as raw:
-        series, root = [Series(raw, file["episode_0"], name) for name in names], file.id
+    parts: list[list[np.ndarray]] = [[] for _ in keys]
+    with h5py.File(path, "r", locking=False) as file:
+        # h5py's own objects take several times longer to open a small array than these calls.
         for episode in range(count):
-            group = h5py.h5g.open(root, b"episode_%d" % episode)
-            for arrays in series:
-                arrays.add(group)
-    return {key: arrays.joined() for key, arrays in zip(keys, series, strict=True)}
+            for name, own in zip(names, parts, strict=True):
+                array = h5py.h5d.open(file.id, f"episode_{episode}/{name}".encode())
+                own.append(np.empty(array.shape, array.dtype))
+                array.read(h5py.h5s.ALL, h5py.h5s.ALL, own[-1])
+    return {
+        key: (np.concatenate(own), np.array(list(map(len, own))))
+        for key, own in zip(keys, parts, strict=True)
+    }
 
 
 def _arrow(folder: Path, count: int, keys: Sequence[Key], form: str) -> dict[Key, Steps]:
