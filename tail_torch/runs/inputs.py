@@ -61,7 +61,9 @@ class Inputs:
             return task
         from tail_torch.io.demonstrations import location
 
-        if not location(self.demos.path).exists():  # A policy is still worth its value.
+        try:
+            location(self.demos.path)
+        except InputError:  # The log has moved, but the policy still has its value.
             return replace(task, expert=None)
         return task.shown_by(api.load_demos(self.demos.path, task, **self.demos.layout))
 

@@ -1,9 +1,11 @@
 """A Gymnasium task by its name, as a tabular task if it can be one."""
 
+import logging
 import math
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -46,11 +48,13 @@ class Gym:
 
         if self.id.startswith("seals/"):
             import_extra("seals", "seals")
+        spec = gymnasium.registry.get(self.id)
+        if spec and "mujoco" in str(spec.entry_point):
+            # It would print each warning for every copy, and into a file in the current folder.
+            import_extra("mujoco", "mujoco").set_mju_user_warning(_warn_once)
         try:
             env = gymnasium.make(self.id, max_episode_steps=self.horizon, **self.kwargs)
         except (gymnasium.error.Error, ImportError, LookupError, TypeError, ValueError) as error:
-            if "mujoco" in str(error).lower():
-                import_extra("mujoco", "mujoco")
             raise InputError(f"env.id={self.id} with env.kwargs={self.kwargs}: {error}") from error
         require(time_limit(env) < math.inf, f"{self.id} has no time limit: set env.horizon")
         for wrapper in self.wrappers:
@@ -92,6 +96,11 @@ class Gym:
         expert = None if self.wrappers else built_in(self.id)
         name = f"{self.id} in wrappers" if self.wrappers else self.id
         return VectorTask(self.make, seeds, device, name, expert=expert)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("mujoco").warning("MuJoCo: %s", message)
 
 
 def imported(setting: str, name: str) -> Any:
