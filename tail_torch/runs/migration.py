@@ -61,8 +61,6 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     parts = saved["parts"]
     if "world" in parts:
         parts["simulator"] = parts.pop("world")
-    if "weight" in parts and "upper" in parts:  # The referee had one for all seeds.
-        parts["weight"] = parts["weight"].expand_as(parts["upper"])
     for part in parts.values():
         if isinstance(part, dict) and part.keys() == {"episodes", "streams"}:  # A simulator.
             part["spent"] = part.pop("episodes")
