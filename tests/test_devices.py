@@ -95,6 +95,8 @@ def test_rounds_between_checks_read_nothing_and_keep_their_shapes(storage, monke
 
 @every_algorithm
 def test_nothing_is_made_on_the_default_device(algorithm):
+    if isinstance(algorithm, tt.MCEIRL) and torch.__version__ < "2.13":
+        pytest.skip("older versions of Adam count their steps on the default device")
     environment = Random(absorbing=True)
     expected = scores(algorithm, environment)
     with torch.device("meta"):  # Such a tensor has no values, and does not mix with others.

@@ -13,6 +13,7 @@ from tail_torch.estimators import CrossFitted, Frequencies, TransitionAware
 from tail_torch.randomness import Streams
 from tail_torch.tabular.planning import occupancy
 from tail_torch.tabular.sampling import sampled_occupancy
+from tail_torch.tabular.validation import Sample
 from tail_torch.trajectories import Trajectories
 
 
@@ -116,3 +117,12 @@ def test_tallying_in_parts_changes_no_estimate(monkeypatch):
     whole = estimate(task, demos), demos.counts()
     monkeypatch.setattr("tail_torch.trajectories.STEPS_IN_A_TALLY", 1)
     assert estimate(task, demos).equal(whole[0]) and demos.counts().equal(whole[1])
+
+
+def test_a_samples_distinct_cells_give_back_each_decisions_row():
+    task, _ = Random(absorbing=True).build()
+    demos = task.demonstrate(30, noise=0.5)
+    decisions, table = Sample.of(demos, demos.decided), demos.frequencies()
+    cells, places = decisions.distinct_cells()
+    assert cells.steps.shape[1] <= 3 * 4 < decisions.steps.shape[1]
+    assert cells.rows(table).take_along_dim(places[..., None], 1).equal(decisions.rows(table))

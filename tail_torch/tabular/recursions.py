@@ -67,7 +67,7 @@ def values(
     transitions: Transitions, policy: Tensor, reward: Tensor | None, bonus: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """The table Q, and V [B, H, S, 1]; differentiable in everything."""
-    return _Values.apply(transitions, transitions.probabilities, policy, reward, bonus)
+    return _PolicyValues.apply(transitions, transitions.probabilities, policy, reward, bonus)
 
 
 class _Flow(torch.autograd.Function):
@@ -96,7 +96,7 @@ class _Flow(torch.autograd.Function):
         return None, *shared, value[:, : context.inflow_steps], of_source
 
 
-class _Values(torch.autograd.Function):
+class _PolicyValues(torch.autograd.Function):
     @staticmethod
     def forward(
         context: Any,
