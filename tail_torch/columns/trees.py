@@ -1,0 +1,152 @@
+"""Decision trees: grown by scikit-learn, and kept and applied as plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tail_torch.columns.bases import MOST_CATEGORIES
+from tail_torch.columns.decisions import Decisions
+
+MOST_LEAVES = 20_000
+FOREST_TREES, FOLD_TREES = 32, 10
+FOREST_DECISIONS = 50_000
+"""What one tree of a forest learns from, at most."""
+LARGEST = 1e30
+"""scikit-learn works in single precision."""
+
+
+@dataclass(frozen=True)
+class Questions:
+    """What a tree may ask about: a column's number, or whether it is a certain category."""
+
+    columns: np.ndarray
+    """[Q]"""
+    codes: np.ndarray
+    """[Q] the category, or NaN for the number."""
+
+    @classmethod
+    def of(cls, decisions: Decisions) -> "Questions":
+        asked: list[tuple[int, float]] = []
+        for column, values in enumerate(decisions.values.T):
+            codes = np.empty(0)
+            if decisions.categorical[column]:
+                found, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+                codes = found[np.argsort(-counts, kind="stable")]
+            asked += [(column, code) for code in codes[:MOST_CATEGORIES]]
+            if not 0 < len(codes) <= MOST_CATEGORIES:  # Rare categories are told apart by code.
+                asked.append((column, np.nan))
+        return cls(*map(np.array, zip(*asked, strict=True)))
+
+    def answers(self, values: np.ndarray) -> np.ndarray:
+        """[N, D] → [N, Q]"""
+        answers = np.empty((len(self.columns), len(values)), np.float32)
+        for row, column, code in zip(answers, self.columns, self.codes, strict=True):
+            own = values[:, column]
+            row[:] = own.clip(-LARGEST, LARGEST) if np.isnan(code) else own == code
+        return answers.T
+
+
+@dataclass(frozen=True)
+class Trees:
+    """One tree or several, with M nodes in all. A leaf is its own child."""
+
+    questions: Questions
+    roots: np.ndarray
+    asked: np.ndarray
+    """[M] each node's question."""
+    thresholds: np.ndarray
+    """[M] an answer above it leads to the second child."""
+    missing_is_above: np.ndarray
+    """[M]"""
+    children: np.ndarray
+    """[M, 2]"""
+    shares: np.ndarray
+    """[M, A] of the actions that were seen in the node."""
+
+    def chances(self, values: np.ndarray) -> np.ndarray:
+        return sum(self.shares.take(leaves, 0) for leaves in self.leaves(values)) / len(self.roots)
+
+    def leaves(self, values: np.ndarray) -> np.ndarray:
+        """[trees, N] where each row ends."""
+        answers = self.questions.answers(values).T.astype(float)
+        # With a copy for each way that a missing answer can go, a step is one comparison.
+        both = np.concatenate([np.nan_to_num(answers, nan=end).ravel() for end in (-np.inf, np.inf)])
+        starts = (self.asked + len(answers) * self.missing_is_above) * len(values)
+        children, leaves = self.children.ravel(), np.empty((len(self.roots), len(values)), np.intp)
+        for root, reached in zip(self.roots, leaves, strict=True):
+            rows, nodes = np.arange(len(values)), np.full(len(values), root)
+            while len(rows):
+                for _ in range(4):
+                    above = both.take(starts.take(nodes) + rows) > self.thresholds.take(nodes)
+                    nodes = children.take(2 * nodes + above)
+                reached[rows] = nodes
+                going = np.flatnonzero(self.is_inner.take(nodes))
+                rows, nodes = rows.take(going), nodes.take(going)
+        return leaves
+
+    @cached_property
+    def is_inner(self) -> np.ndarray:
+        return self.children[:, 0] != np.arange(len(self.children))
+
+
+def grow_tree(
+    decisions: Decisions,
+    stream: np.random.Generator,
+    price: float = 0,
+    leaves: int | None = None,
+    doubt: float = 0,
+) -> Trees:
+    """One tree, whose every question gains more than `price` nats of likelihood.
+
+    `doubt` is a count that each action has in each leaf beforehand.
+    """
+    from sklearn.tree import DecisionTreeClassifier
+
+    grower = DecisionTreeClassifier(
+        criterion="entropy",
+        max_leaf_nodes=leaves or MOST_LEAVES,
+        min_impurity_decrease=price / np.log(2) / len(decisions),
+    )
+    return _grow(grower, [decisions], Questions.of(decisions), stream, doubt)
+
+
+def fit_forests(decisions: Decisions, slip: float, stream: np.random.Generator) -> list[Trees]:
+    """Extremely randomised trees for each of the decisions' fits. Leaves outvote slips."""
+    from sklearn.tree import ExtraTreeClassifier
+
+    leaf = 1 + round(min(slip, 0.2) * 4 * np.log(len(decisions)))
+    grower = ExtraTreeClassifier(max_features=None, min_samples_leaf=leaf)
+    forests, fits = [], decisions.left_out()
+    for fold in fits:
+        training = decisions[decisions.folds != fold]
+        count = FOREST_TREES if fold == fits[-1] else FOLD_TREES
+        samples = [training.sample(FOREST_DECISIONS, stream) for _ in range(count)]
+        forests.append(_grow(grower, samples, Questions.of(samples[0]), stream))
+    return forests
+
+
+def _grow(
+    grower: Any,
+    samples: Sequence[Decisions],
+    questions: Questions,
+    stream: np.random.Generator,
+    doubt: float = 0,
+) -> Trees:
+    """A tree for each sample."""
+    roots, parts = [0], []
+    for sample in samples:
+        grower.random_state = int(stream.integers(2**31))
+        tree = grower.fit(questions.answers(sample.values), sample.actions, sample.weights).tree_
+        children = np.stack([tree.children_left, tree.children_right], 1)
+        children = np.where(children < 0, np.arange(len(children))[:, None], children)
+        counts = np.full((len(children), sample.choices), doubt, np.float32)
+        counts[:, grower.classes_] += tree.value[:, 0] * tree.weighted_n_node_samples[:, None]
+        # scikit-learn parts the missing from all others by a threshold of infinity.
+        asking = tree.feature.clip(0), tree.threshold.clip(max=LARGEST * 2)
+        shares = counts / counts.sum(1, keepdims=True)
+        parts.append((*asking, tree.missing_go_to_left == 0, children + roots[-1], shares))
+        roots.append(roots[-1] + len(children))
+    return Trees(questions, np.array(roots[:-1]), *map(np.concatenate, zip(*parts, strict=True)))
