@@ -21,10 +21,12 @@ class HeldOut:
     """A fold's decisions, with what its training part says about their cells."""
 
     sample: Sample
+    cells: Tensor
+    """[B, N] each decision's place among the C distinct cells."""
     counts: Tensor
-    """[B, N, A, λ] shared across steps with each of the decays."""
+    """[B, C, A, λ] shared across steps with each of the decays."""
     scores: Tensor
-    """[B, N, A]"""
+    """[B, C, A]"""
 
 
 def disagreement(counts: Tensor) -> Tensor:
@@ -62,10 +64,10 @@ def _prior(scores: Tensor, counts: Tensor, slip: Tensor, uniform: Tensor) -> Ten
 def _likelihoods(fold: HeldOut, slip: Tensor) -> Tensor:
     """[decays × 2 priors × pseudo-counts, B] the log-probability of the fold's decisions."""
     sample, uniform = fold.sample, slip.new_full((), 1 / fold.scores.shape[-1])
-    likelihoods = []
+    likelihoods, pairs = [], fold.cells * fold.scores.shape[-1] + sample.actions
     for counts, slips in product(fold.counts.unbind(-1), (0, 1)):
-        prior = sample.chosen(_prior(fold.scores, counts, slips * slip, uniform))
-        votes, visits = sample.chosen(counts), counts.sum(-1)
+        prior = _prior(fold.scores, counts, slips * slip, uniform).flatten(1).gather(1, pairs)
+        votes, visits = counts.flatten(1).gather(1, pairs), counts.sum(-1).gather(1, fold.cells)
         for pseudo_count in PSEUDO_COUNTS:
             chance = (votes + pseudo_count * prior) / (visits + pseudo_count)
             likelihoods.append(chance.log().where(sample.valid, 0).sum(1))

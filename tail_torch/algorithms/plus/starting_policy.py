@@ -73,11 +73,15 @@ class ValidatedGuess:
             evidence = Evidence(
                 models(fold.held), fold.counts, endings - fold.held.endings(), self.share_steps
             )
-            samples = [fold.new, Sample.of(fold.held, fold.held.decided)][: 1 + smooths]
+            samples = [fold.new]
+            if smooths:
+                decisions = Sample.of(fold.held, fold.held.decided)
+                cells, places = decisions.distinct_cells()
+                samples.append(cells)
             scored = _score(evidence, clues, samples)
             unseen.append(scored[0])
             if smooths:
-                every.append(scored[1])
+                every.append((decisions, places, scored[1]))
                 shared += _gather((share(fold.counts, decay) for decay in decays), samples[1:])
 
         evidence = Evidence(models(None), counts, endings, self.share_steps)
@@ -91,8 +95,8 @@ class ValidatedGuess:
         policy = _decide(evidence, scores)
         if smooths:
             folds = [
-                HeldOut(fold.sample, rows, fold.scores(theta))
-                for fold, rows in zip(every, shared, strict=True)
+                HeldOut(decisions, places, rows, own.scores(theta))
+                for (decisions, places, own), rows in zip(every, shared, strict=True)
             ]
             policy.lerp_(smoothed_policy(demos.space, counts, scores, folds, decays), stochastic)
         return Anchor(policy, 1 - evidence.seen * (1 - stochastic))
