@@ -14,7 +14,7 @@ import torch
 from harness import header, row, run_sections, with_error
 
 import tail_torch as tt
-from tail_torch.algorithms.plus.action_scores import CLUES
+from tail_torch.algorithms.plus.action_scores import ACTION_SCORES
 from tail_torch.cli.process import tune_process
 from tail_torch.envs import Garnet, Gridworld, Gym, ResetCliff, StandardImitation, ThreeState
 
@@ -46,7 +46,7 @@ PLANS = ["against_clone", "against_chance", "destination"]
 
 
 def without(*names: str, **settings: Any) -> tt.TAILPlus:
-    return tt.TAILPlus(clues=[name for name in CLUES if name not in names], **settings)
+    return tt.TAILPlus(clues=[name for name in ACTION_SCORES if name not in names], **settings)
 
 
 ABLATIONS = {

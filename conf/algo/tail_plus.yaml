@@ -10,5 +10,6 @@ algo:
   share_steps: auto # or false
   clues:
     [near_steps, far_steps, all_steps, other_states, neighbours, against_clone, against_chance, destination]
-  margin: 5.0 # Standard errors by which the estimate must differ from the guess to overrule it.
+  columns: auto # true fits to a task's features even where the table predicts well; false ignores them.
+  margin: 5.0 # Standard errors by which the estimate must differ from the starting policy to overrule it.
   transitions: auto # or known, demos

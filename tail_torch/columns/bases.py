@@ -1,11 +1,15 @@
 """Functions of one column, tabulated at a few of its values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from tail_torch.columns.decisions import Decisions
+
 MOST_KNOTS = 20
+MOST_ROWS = 100_000
+"""That knots and categories are chosen from."""
 MOST_CATEGORIES = 32
 MISSING = -2.0
 """The code of a missing category. That of an unknown one is −1."""
@@ -39,6 +43,14 @@ class Basis:
         rows *= (places - below).astype(rows.dtype)[:, None]
         rows += self.table.take(below, 0)
         return rows
+
+
+def bases_of(
+    decisions: Decisions, ordered: Callable[[np.ndarray], Basis], stream: np.random.Generator
+) -> list[Basis]:
+    """For each column: `ordered` of its values, unless they are categories."""
+    columns = zip(decisions.sample(MOST_ROWS, stream).values.T, decisions.categorical, strict=True)
+    return [category_basis(own) if categorical else ordered(own) for own, categorical in columns]
 
 
 def expand(bases: Sequence[Basis], values: np.ndarray) -> np.ndarray:

@@ -47,7 +47,9 @@ class Prior:
             torch.zeros_like(self.variances).index_add_(0, self.groups, each)
             for each in (determined.clamp_min(0), weights.square())
         )
-        growth = float(((squares / self.variances).sum() + NEGLIGIBLE) / (counts.sum() + NEGLIGIBLE))
+        growth = float(
+            ((squares / self.variances).sum() + NEGLIGIBLE) / (counts.sum() + NEGLIGIBLE)
+        )
         typical = min(self.typical * growth, LARGEST_SCALE**2)
         return Prior(self.groups, (squares + typical) / (counts + 1), typical)
 

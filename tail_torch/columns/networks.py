@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from tail_torch.columns.bases import Basis, category_basis, expand, ramp_basis
+from tail_torch.columns.bases import Basis, bases_of, expand, ramp_basis
 from tail_torch.columns.decisions import Decisions
 from tail_torch.columns.evidence import log_likelihoods
 from tail_torch.optim.lean import Adam
@@ -51,20 +52,22 @@ class Networks:
 
 def fit_networks(decisions: Decisions, slip: float, stream: np.random.Generator) -> list[Networks]:
     """One network for each fold of the decisions, and last all of them together."""
-    bases = [
-        category_basis(column) if categorical else ramp_basis(column)
-        for column, categorical in zip(decisions.values.T, decisions.categorical, strict=True)
-    ]
+    bases = bases_of(decisions, ramp_basis, stream)
     width, (*folds, final) = sum(basis.table.shape[1] for basis in bases), decisions.left_out()
     sample = decisions.sample(int(MOST_ENTRIES / width), stream)
-    inputs, actions = torch.from_numpy(expand(bases, sample.values)), torch.from_numpy(sample.actions)
+    inputs, actions = (
+        torch.from_numpy(expand(bases, sample.values)),
+        torch.from_numpy(sample.actions),
+    )
     trainings = [np.flatnonzero(sample.folds != fold) for fold in folds + [final] * FINAL_MEMBERS]
     steps = min(400 + 6 * round(len(decisions) ** 0.5), MOST_STEPS)
-    batches = np.stack([_batches(rows, steps, min(BATCH, len(sample)), stream) for rows in trainings], 1)
+    batches = np.stack(
+        [_batches(rows, steps, min(BATCH, len(sample)), stream) for rows in trainings], 1
+    )
     counts = torch.from_numpy(sample.weights).float()
 
     networks = _initial(bases, len(trainings), [width, *HIDDEN, decisions.choices], stream)
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": networks.weights, "weight_decay": DECAY / len(sample)},
         {"params": networks.biases},
     ]

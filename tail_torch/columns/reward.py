@@ -5,6 +5,7 @@ because a simple reward can explain a complicated policy.
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,7 @@ from tail_torch.columns.decisions import Decisions
 from tail_torch.columns.evidence import Logit, Prior
 from tail_torch.columns.reward_terms import reward_terms
 from tail_torch.functional import action_values
-from tail_torch.tabular.dynamics import DENSE_SHARE, Transitions
+from tail_torch.tabular.dynamics import DENSE_SHARE, SparseTransitions, Transitions
 
 ROUNDS, DESCENT_STEPS = 7, 8
 MOST_DECISIONS = 4000
@@ -47,6 +48,7 @@ def recover_reward(
     Each round linearises Q in the weights. That Laplace approximation gives each group of terms
     its scale, and the curvature with which a few steps of L-BFGS then go a long way.
     """
+    transitions = _completed(transitions)
     space, matrices = transitions.space, _matrices(transitions)
     entries = matrices[0].values().numel() if matrices[0].is_sparse_csr else matrices[0].numel() / 3
     work = space.horizon * (entries + 10 * space.states * space.actions)
@@ -57,7 +59,9 @@ def recover_reward(
     terms[:, space.own_states :] = 0
     sample = decisions.with_column(np.arange(len(decisions))).sample(MOST_DECISIONS, stream)
     steps, states = torch.from_numpy(cells[sample.values[:, -1].astype(int)]).to(space.device).T
-    actions, counts = (torch.from_numpy(a).to(space.device) for a in (sample.actions, sample.weights))
+    actions, counts = (
+        torch.from_numpy(a).to(space.device) for a in (sample.actions, sample.weights)
+    )
 
     def reward(weights: Tensor) -> Tensor:
         return (terms @ weights.float()).T
@@ -93,10 +97,14 @@ def recover_reward(
     return Recovered(reward(weights), plan(weights), chances)
 
 
-def _descend(loss, weights, nearby, curvature):
+def _descend(
+    loss: Callable[[Tensor], Tensor], weights: Tensor, nearby: Tensor, curvature: Tensor
+) -> Tensor:
+    """L-BFGS on the exact loss, by autograd, in coordinates that undo the `curvature`."""
     from scipy.optimize import minimize
 
-    start = min((weights.lerp(nearby, share) for share in (0, 0.5, 1)), key=loss)
+    points = (weights.lerp(nearby, share) for share in (0, 0.5, 1))
+    start = min(points, key=lambda point: float(loss(point)))
     whitening = torch.linalg.inv(torch.linalg.cholesky(curvature)).T
 
     @torch.enable_grad()
@@ -106,7 +114,9 @@ def _descend(loss, weights, nearby, curvature):
         return value.item(), torch.autograd.grad(value, move)[0].numpy(force=True)
 
     limits = {"maxfun": DESCENT_STEPS, "maxls": 6, "ftol": 1e-4}
-    best = minimize(with_gradient, np.zeros(len(start)), method="L-BFGS-B", jac=True, options=limits)
+    best = minimize(
+        with_gradient, np.zeros(len(start)), method="L-BFGS-B", jac=True, options=limits
+    )
     return start + whitening @ start.new_tensor(best.x)
 
 
@@ -124,6 +134,21 @@ def _slopes(
         slopes[steps == step] = values[:, states[steps == step]].transpose(0, 1)
         later = values.mul_(policy[step, ..., None]).sum(0)
     return slopes
+
+
+def _completed(transitions: Transitions) -> Transitions:
+    """In a learned model an untried action leads nowhere. Here it stays where it is."""
+    space, steps = transitions.space, []
+    pairs = torch.arange(space.actions * space.states, device=space.device)
+    for step in range(transitions.steps):
+        rows, successors, chances = transitions.entries(step)
+        untried = pairs[chances.new_zeros(len(pairs)).index_add_(0, rows, chances) == 0]
+        places = torch.cat([rows, untried]) + step * len(pairs)
+        chances = torch.cat([chances, chances.new_ones(len(untried))])
+        steps.append((places, torch.cat([successors, untried % space.states]), chances))
+    places, successors, chances = (torch.cat(part) for part in zip(*steps, strict=True))
+    order = (places * space.states + successors).argsort()
+    return SparseTransitions(space, len(steps), places[order], successors[order], chances[order])
 
 
 def _matrices(transitions: Transitions) -> list[Tensor]:

@@ -14,6 +14,7 @@ MOST_LEAVES = 20_000
 FOREST_TREES, FOLD_TREES = 32, 10
 FOREST_DECISIONS = 50_000
 """What one tree of a forest learns from, at most."""
+WALKS_AT_ONCE = 8192
 LARGEST = 1e30
 """scikit-learn works in single precision."""
 
@@ -66,30 +67,39 @@ class Trees:
     shares: np.ndarray
     """[M, A] of the actions that were seen in the node."""
 
+    def __post_init__(self) -> None:
+        if (self.children[self.is_inner] <= np.flatnonzero(self.is_inner)[:, None]).any():
+            raise ValueError("a tree leads back on itself")
+
     def chances(self, values: np.ndarray) -> np.ndarray:
-        return sum(self.shares.take(leaves, 0) for leaves in self.leaves(values)) / len(self.roots)
+        return self.shares.take(self.leaves(values), 0).mean(0)
 
     def leaves(self, values: np.ndarray) -> np.ndarray:
         """[trees, N] where each row ends."""
         answers = self.questions.answers(values).T.astype(float)
         # With a copy for each way that a missing answer can go, a step is one comparison.
-        both = np.concatenate([np.nan_to_num(answers, nan=end).ravel() for end in (-np.inf, np.inf)])
+        both = np.concatenate(
+            [np.nan_to_num(answers, nan=end).ravel() for end in (-np.inf, np.inf)]
+        )
         starts = (self.asked + len(answers) * self.missing_is_above) * len(values)
-        children, leaves = self.children.ravel(), np.empty((len(self.roots), len(values)), np.intp)
-        for root, reached in zip(self.roots, leaves, strict=True):
-            rows, nodes = np.arange(len(values)), np.full(len(values), root)
-            while len(rows):
+        children, leaves = self.children.ravel(), []
+        together = max(WALKS_AT_ONCE // max(len(values), 1), 1)
+        for roots in np.split(self.roots, range(together, len(self.roots), together)):
+            nodes = roots.repeat(len(values))
+            walks, rows = np.arange(len(nodes)), np.tile(np.arange(len(values)), len(roots))
+            leaves.append(np.empty_like(nodes))
+            while len(walks):
                 for _ in range(4):
                     above = both.take(starts.take(nodes) + rows) > self.thresholds.take(nodes)
                     nodes = children.take(2 * nodes + above)
-                reached[rows] = nodes
+                leaves[-1][walks] = nodes
                 going = np.flatnonzero(self.is_inner.take(nodes))
-                rows, nodes = rows.take(going), nodes.take(going)
-        return leaves
+                walks, rows, nodes = walks.take(going), rows.take(going), nodes.take(going)
+        return np.concatenate(leaves).reshape(len(self.roots), len(values))
 
     @cached_property
     def is_inner(self) -> np.ndarray:
-        return self.children[:, 0] != np.arange(len(self.children))
+        return (self.children != np.arange(len(self.children))[:, None]).any(1)
 
 
 def grow_tree(

@@ -9,9 +9,9 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 import tail_torch as tt
-from tail_torch.algorithms.plus.action_scores import CLUES, Clue, Evidence
+from tail_torch.algorithms.plus.action_scores import ACTION_SCORES, ActionScore, Evidence
 from tail_torch.algorithms.plus.logit import fit_logit
-from tail_torch.algorithms.plus.starting_policy import ValidatedGuess
+from tail_torch.algorithms.plus.starting_policy import StartingPolicy
 from tail_torch.tabular.cloning import choose_decay, share
 from tail_torch.tabular.learned_model import LearnedModel
 from tail_torch.tabular.planning import occupancy
@@ -77,7 +77,7 @@ def test_a_clue_points_an_unseen_state_to_where_the_expert_went(name):
     task = fork()
     demos = trajectories(task.space, [[0, 3, 3, 3]], [[1, 1, 1]])
     evidence = Evidence(task.dynamics, demos.counts(), demos.endings(), share_steps=True)
-    scores = table(task, CLUES[name].table(evidence))[0, 0, 1]
+    scores = table(task, ACTION_SCORES[name].table(evidence))[0, 0, 1]
     assert 0.4 < scores[1] - scores[0] <= 1
 
 
@@ -85,7 +85,9 @@ def test_near_steps_favours_the_nearer_step_and_all_steps_the_commoner_action():
     task = tt.make_task(tt.MDP(np.full((2, 2, 2), 0.5), [0.5, 0.5], 4))
     demos = trajectories(task.space, [[0, 0, 0, 1, 0]], [[0, 0, 1, 0]])
     evidence = Evidence(task.dynamics, demos.counts(), demos.endings(), share_steps=True)
-    near, every = (CLUES[name].table(evidence)[0, 3, 0] for name in ("near_steps", "all_steps"))
+    near, every = (
+        ACTION_SCORES[name].table(evidence)[0, 3, 0] for name in ("near_steps", "all_steps")
+    )
     assert_close(near, np.array([0.3**3 + 0.3**2, 0.3]) / (0.3**3 + 0.3**2 + 0.3))
     assert_close(every, [2 / 3, 1 / 3])
 
@@ -98,8 +100,8 @@ def test_a_clue_is_scored_on_evidence_that_lacks_the_held_out_fold(monkeypatch):
 
     task, _ = Random().build([0])
     demos, given = task.demonstrate(2, noise=0.5), []
-    monkeypatch.setitem(CLUES, "spy", Clue(spy, 1))
-    ValidatedGuess(clues=["spy"])(demos, LearnedModel.of(demos).without, task.streams("test"))
+    monkeypatch.setitem(ACTION_SCORES, "spy", ActionScore(spy, 1))
+    StartingPolicy(clues=["spy"])(demos, LearnedModel.of(demos).without, task.streams("test"))
     parts = [*list(demos.folds(task.streams("test"), 2))[::-1], demos]
     for part, (counts, endings, reached) in zip(parts, given, strict=True):
         assert_close(counts, part.counts())

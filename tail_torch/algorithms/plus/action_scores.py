@@ -1,6 +1,6 @@
-"""Clues to the expert's action in cells that no demonstration visits.
+"""Scores of each action in cells that no demonstration visits: the `clues` of the settings.
 
-A clue is a table, or broadcasts to one, that scores each action within a range of 1.
+A score is a table, or broadcasts to one, in which a cell's actions differ by 1 at most.
 """
 
 from collections.abc import Callable
@@ -124,23 +124,23 @@ def destination(evidence: Evidence) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Clue:
+class ActionScore:
     table: Callable[[Evidence], Tensor]
     prior: float
-    """Its weight, in nats, before held-out data has spoken."""
+    """The mean of the prior on its weight, in nats."""
     borrows_steps: bool = False
     """Whether it carries actions from one step to another."""
 
 
-CLUES = {
-    "near_steps": Clue(partial(other_steps, 0.3), 2.5, borrows_steps=True),
-    "far_steps": Clue(partial(other_steps, 0.8), 2, borrows_steps=True),
-    "all_steps": Clue(partial(other_steps, 1.0), 0.3, borrows_steps=True),
-    "other_states": Clue(other_states, 0),
-    "neighbours": Clue(neighbours, 0.5, borrows_steps=True),
-    "against_clone": Clue(against_clone, 0.5),
-    "against_chance": Clue(against_chance, 0.75),
-    "destination": Clue(destination, 0.75),
+ACTION_SCORES = {
+    "near_steps": ActionScore(partial(other_steps, 0.3), 2.5, borrows_steps=True),
+    "far_steps": ActionScore(partial(other_steps, 0.8), 2, borrows_steps=True),
+    "all_steps": ActionScore(partial(other_steps, 1.0), 0.3, borrows_steps=True),
+    "other_states": ActionScore(other_states, 0),
+    "neighbours": ActionScore(neighbours, 0.5, borrows_steps=True),
+    "against_clone": ActionScore(against_clone, 0.5),
+    "against_chance": ActionScore(against_chance, 0.75),
+    "destination": ActionScore(destination, 0.75),
 }
 
 

@@ -1,4 +1,4 @@
-"""The default learners: a validated guess, which the game corrects where the data refutes it."""
+"""The default learners: a starting policy, which the game corrects where the data refutes it."""
 
 import copy
 from collections.abc import Sequence
@@ -6,16 +6,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Literal
 
+import torch
 from torch import Tensor
 
 from tail_torch.algorithms.base import Adversarial
-from tail_torch.algorithms.plus.action_scores import CLUES
-from tail_torch.algorithms.plus.starting_policy import Models, ValidatedGuess
-from tail_torch.errors import require_choice, require_count, require_number
+from tail_torch.algorithms.plus.action_scores import ACTION_SCORES
+from tail_torch.algorithms.plus.held_out import Models
+from tail_torch.algorithms.plus.starting_policy import StartingPolicy
+from tail_torch.columns.findings import ColumnResult, Findings
+from tail_torch.columns.log import Log
+from tail_torch.errors import require, require_choice, require_count, require_number
 from tail_torch.estimators import CrossFitted
 from tail_torch.game import Anchor, Game
 from tail_torch.monitor import Monitor
-from tail_torch.objective import total
+from tail_torch.numerics import total
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
 from tail_torch.simulator import Simulator
@@ -32,26 +36,36 @@ from tail_torch.trajectories import Trajectories
 class _Plus(Adversarial):
     solver: Solver = RegretMatching()
     share_steps: Literal["auto"] | bool = "auto"
-    clues: Sequence[str] = tuple(CLUES)
+    clues: Sequence[str] = tuple(ACTION_SCORES)
+    columns: Literal["auto"] | bool = "auto"
+    """Whether to use a task's features. With "auto", where held-out episodes show a need."""
     margin: float = 5.0
-    """By how many standard errors the estimate must differ from the guess to overrule it."""
+    """By how many standard errors the estimate must differ from the start to overrule it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_share_steps(self.share_steps)
         require_number("margin", self.margin)
-        ValidatedGuess(bool(self.share_steps), self.clues)
+        self._starting_policy()
 
-    def guess(self, demos: Trajectories, models: Models, streams: Streams) -> Anchor:
-        return ValidatedGuess(bool(self.share_steps), self.clues)(
-            demos, models, streams.child("guess")
-        )
+    def _starting_policy(self) -> StartingPolicy:
+        return StartingPolicy(bool(self.share_steps), self.clues, self.columns)
+
+    def start(
+        self, demos: Trajectories, models: Models, streams: Streams, plans: bool = True
+    ) -> tuple[Anchor, list[Findings]]:
+        return self._starting_policy()(demos, models, streams.child("guess"), plans)
 
     def imitate(
-        self, demos: Trajectories, models: Models, streams: Streams, monitor: Monitor
+        self,
+        demos: Trajectories,
+        models: Models,
+        streams: Streams,
+        monitor: Monitor,
+        plans: bool = True,
     ) -> Result:
-        """Play the game for the point nearest the guess's occupancy that the estimate allows."""
-        anchor, dynamics = self.guess(demos, models, streams), models(None)
+        """Play the game for the point nearest the start's occupancy that the estimate allows."""
+        (anchor, findings), dynamics = self.start(demos, models, streams, plans), models(None)
         estimate, error = CrossFitted(self.share_steps).with_error(
             demos, partial(occupancy, dynamics), streams.child("estimator")
         )
@@ -59,25 +73,41 @@ class _Plus(Adversarial):
         target = occupancy(dynamics, anchor.policy).clamp_(estimate - slack, slack.add_(estimate))
         del error, slack  # The game needs the room.
         result = self.solve(Game(dynamics, target, anchor), streams, monitor)
-        reached = occupancy(dynamics, result.policy)
+        # A user's own solver need not say where its policy goes.
+        reached = (
+            occupancy(dynamics, result.policy) if result.occupancy is None else result.occupancy
+        )
         distance = total(estimate.sub_(reached).abs_())
-        return replace(result, estimate_distance=distance, occupancy=reached)
+        result = replace(result, estimate_distance=distance, occupancy=reached)
+        return _with_findings(result, findings) if findings else result
 
 
 @dataclass(frozen=True, kw_only=True)
 class TAILPlus(_Plus):
     transitions: Literal["auto", "known", "demos"] = "auto"
     """With "auto", the task's transitions if it has them, and else the demonstrations' own."""
+    reads_columns: ClassVar = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice("transitions", self.transitions, ("auto", "known", "demos"))
 
     def learn(
-        self, demos: Trajectories, access: Dynamics | None, streams: Streams, monitor: Monitor
+        self, demos: Trajectories | Log, access: Dynamics | None, streams: Streams, monitor: Monitor
     ) -> Result:
+        if isinstance(demos, Log):  # With no table there is no occupancy to match, so no game.
+            from tail_torch.columns.learning import learn_from_log
+
+            require(
+                self.columns and self.share_steps,
+                "a log with columns has nothing else to learn from: leave algo.columns and "
+                "algo.share_steps at auto",
+            )
+            return learn_from_log(demos, streams)
         if access is None:
-            return self.imitate(demos, LearnedModel.of(demos).without, streams, monitor)
+            return self.imitate(
+                demos, LearnedModel.of(demos).without, streams, monitor, plans=False
+            )
         return self.imitate(demos, lambda held: access, streams, monitor)
 
 
@@ -99,12 +129,12 @@ class MBTAILPlus(_Plus):
         RFExpress(self.bonus, self.replans)
 
     def learn(
-        self, demos: Trajectories, access: Simulator, streams: Streams, monitor: Monitor
+        self, demos: Trajectories, simulator: Simulator, streams: Streams, monitor: Monitor
     ) -> Result:
         model = LearnedModel.of(demos)
 
         def preview() -> Tensor:
-            return self.guess(demos, model.without, streams).policy
+            return self.start(demos, model.without, streams)[0].policy
 
         def refit(others: Trajectories) -> Tensor:
             theirs = copy.deepcopy(model, {id(model.space): model.space})
@@ -114,7 +144,18 @@ class MBTAILPlus(_Plus):
 
         guide = Anchor.copying(demos.space, demos.counts()) if self.guided else None
         explore = RFExpress(self.bonus, self.replans, previews=2)  # Each costs most of a fit.
-        explore(access, model, self.episodes, monitor, preview, guide)
+        explore(simulator, model, self.episodes, monitor, preview, guide)
         result = self.imitate(demos, model.without, streams, monitor)
-        monitor.policy("episodes", access.spent, result.policy)
-        return replace(result, episodes=access.spent, refit=refit)
+        monitor.policy("episodes", simulator.spent, result.policy)
+        return replace(result, episodes=simulator.spent, refit=refit)
+
+
+def _with_findings(result: Result, findings: list[Findings]) -> ColumnResult:
+    """A recovered reward takes the place of the game's w, which only corrects the start."""
+    reward = result.reward
+    recovered = {run: own.reward for run, own in enumerate(findings) if own.reward is not None}
+    if recovered:
+        reward = torch.zeros_like(result.policy) if reward is None else reward.detach().clone()
+        for run, own in recovered.items():
+            reward[run] = reward.new_tensor(own)
+    return ColumnResult(**vars(result) | {"reward": reward}, findings=findings)

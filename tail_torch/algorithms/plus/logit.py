@@ -7,23 +7,25 @@ NEWTON_STEPS = 15
 
 
 def fit_logit(
-    clues: Tensor, actions: Tensor, weights: Tensor, prior: Tensor, spread: float
+    scores: Tensor, actions: Tensor, weights: Tensor, prior: Tensor, spread: float
 ) -> Tensor:
-    """The θ ≥ 0 [B, F] with the most Σ_n weight_n log softmax(clues_n θ)[a_n] − ‖θ − prior‖² / 2σ².
+    """The θ ≥ 0 [B, F] with most Σ_n weight_n log softmax(scores_n θ)[a_n] − ‖θ − prior‖² / 2σ².
 
-    `clues` is [B, N, A, F], `actions` and `weights` are [B, N], and σ is `spread`.
+    `scores` is [B, N, A, F], `actions` and `weights` are [B, N], and σ is `spread`.
     """
-    batch, count, choices, size = clues.shape
+    batch, count, choices, size = scores.shape
     # Relative to the action taken, and as [B, F, A, N], so that sums over actions are vectorised.
-    clues = (clues - clues.take_along_dim(actions[..., None, None], 2)).transpose(1, 3).contiguous()
-    columns, weights = clues.flatten(2), weights[:, None]
-    precision = torch.eye(size, dtype=clues.dtype, device=clues.device) / spread**2
+    scores = (
+        (scores - scores.take_along_dim(actions[..., None, None], 2)).transpose(1, 3).contiguous()
+    )
+    columns, weights = scores.flatten(2), weights[:, None]
+    precision = torch.eye(size, dtype=scores.dtype, device=scores.device) / spread**2
     theta = prior.expand(batch, size)
-    weighted = torch.empty_like(clues)
-    settled = torch.finfo(clues.dtype).eps ** 0.5  # The next step would be this one's square.
+    weighted = torch.empty_like(scores)
+    settled = torch.finfo(scores.dtype).eps ** 0.5  # The next step would be this one's square.
     for _ in range(NEWTON_STEPS):
         chances = (theta[:, None] @ columns).view(batch, choices, count).softmax(1)
-        torch.mul(clues, chances.mul_(weights)[:, None], out=weighted)
+        torch.mul(scores, chances.mul_(weights)[:, None], out=weighted)
         expected = weighted.sum(2)
         gradient = -expected.sum(-1) - (theta - prior) @ precision
         means = expected / weights.masked_fill(weights == 0, 1)

@@ -1,32 +1,18 @@
 """A stochastic expert's action probabilities, from few visits to each cell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import product
 
 import torch
 from torch import Tensor
 
-from tail_torch.objective import total
+from tail_torch.algorithms.plus.held_out import ScoredFold
+from tail_torch.numerics import total
 from tail_torch.tabular.cloning import share
 from tail_torch.tabular.space import Space, over_actions
-from tail_torch.tabular.validation import Sample
 
 PSEUDO_COUNTS = 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 300.0, 1e4
 LEAST_SLIP = 1e-3
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """A fold's decisions, with what its training part says about their cells."""
-
-    sample: Sample
-    cells: Tensor
-    """[B, N] each decision's place among the C distinct cells."""
-    counts: Tensor
-    """[B, C, A, λ] shared across steps with each of the decays."""
-    scores: Tensor
-    """[B, C, A]"""
 
 
 def disagreement(counts: Tensor) -> Tensor:
@@ -38,7 +24,7 @@ def disagreement(counts: Tensor) -> Tensor:
 
 
 def smoothed_policy(
-    space: Space, counts: Tensor, scores: Tensor, folds: list[HeldOut], decays: Sequence[float]
+    space: Space, counts: Tensor, scores: Tensor, folds: list[ScoredFold], decays: Sequence[float]
 ) -> Tensor:
     """π ∝ counts shared with the decay λ + α · prior, for the choices likeliest on `folds`.
 
@@ -61,13 +47,13 @@ def _prior(scores: Tensor, counts: Tensor, slip: Tensor, uniform: Tensor) -> Ten
     return scores.addcmul(counts, log_odds).softmax(-1).lerp_(uniform, slip)
 
 
-def _likelihoods(fold: HeldOut, slip: Tensor) -> Tensor:
+def _likelihoods(fold: ScoredFold, slip: Tensor) -> Tensor:
     """[decays × 2 priors × pseudo-counts, B] the log-probability of the fold's decisions."""
-    sample, uniform = fold.sample, slip.new_full((), 1 / fold.scores.shape[-1])
-    likelihoods, pairs = [], fold.cells * fold.scores.shape[-1] + sample.actions
+    sample, uniform = fold.decisions, slip.new_full((), 1 / fold.scores.shape[-1])
+    likelihoods, pairs = [], fold.places * fold.scores.shape[-1] + sample.actions
     for counts, slips in product(fold.counts.unbind(-1), (0, 1)):
         prior = _prior(fold.scores, counts, slips * slip, uniform).flatten(1).gather(1, pairs)
-        votes, visits = counts.flatten(1).gather(1, pairs), counts.sum(-1).gather(1, fold.cells)
+        votes, visits = counts.flatten(1).gather(1, pairs), counts.sum(-1).gather(1, fold.places)
         for pseudo_count in PSEUDO_COUNTS:
             chance = (votes + pseudo_count * prior) / (visits + pseudo_count)
             likelihoods.append(chance.log().where(sample.valid, 0).sum(1))
