@@ -172,24 +172,32 @@ def stack_transitions(space: Space, tables: Sequence[Tensor]) -> Transitions:
         require_memory(2 * len(tables) * first.numel() * 8, work)
         return as_transitions(space, torch.stack([table.to_dense() for table in tables]))
     require_memory(space.batch * possible * 128, work)
-    return as_transitions(space, torch.stack([table.to_sparse() for table in tables]))
+    indices, values = zip(*(to_entries(table.to_sparse()) for table in tables), strict=True)
+    seeds = torch.cat([torch.full_like(index[0], seed) for seed, index in enumerate(indices)])
+    entries = torch.cat(indices, 1), torch.cat(values)
+    return _sparse(space, len(first), seeds if len(tables) > 1 else None, *entries)
 
 
 def as_transitions(space: Space, tables: Tensor) -> Transitions:
     """From a dense or sparse tensor [..., 1 or H, S, A, S], whose leading axes hold 1 or B."""
-    steps = tables.shape[-4]
     if not tables.is_sparse:
         matrices = tables.reshape(-1, *tables.shape[-4:]).permute(1, 0, 3, 2, 4).contiguous()
         return DenseTransitions(space, matrices.flatten(2, 3).to(space.device, space.dtype))
+    (index, probabilities), batch = to_entries(tables), tables.shape[:-4]
+    seeds = flat_index(index[:-4], batch) if batch.numel() > 1 else None
+    return _sparse(space, tables.shape[-4], seeds, index[-4:], probabilities)
 
-    index, probabilities = (part.to(space.device) for part in to_entries(tables))
-    seed, (step, state, action, successor) = flat_index(index[:-4], tables.shape[:-4]), index[-4:]
-    if tables.shape[:-4].numel() == 1:
-        seed = torch.arange(space.batch, device=space.device)[:, None]
-    places = ((step * space.batch + seed) * space.actions + action) * space.states + state
+
+def _sparse(
+    space: Space, steps: int, seeds: Tensor | None, index: Tensor, probabilities: Tensor
+) -> SparseTransitions:
+    """From entries at (h, s, a, s'), each of one of the `seeds`, or with None of them all."""
+    step, state, action, successor = index.to(space.device)
+    seeds = torch.arange(space.batch, device=space.device)[:, None] if seeds is None else seeds
+    places = ((step * space.batch + seeds.to(step)) * space.actions + action) * space.states + state
     places, order = places.flatten().sort(stable=True)
     order %= max(len(step), 1)
-    probabilities = probabilities.to(space.dtype)
+    probabilities = probabilities.to(space.device, space.dtype)
     return SparseTransitions(space, steps, places, successor[order], probabilities[order])
 
 
