@@ -38,7 +38,7 @@ STANDARD_KEYS = (
     "steps",
 )
 EXPORT = "policy.csv"
-NO_TABLE = "export=true writes a table of states and actions, and this task's policy has none"
+NO_TABLE = "export=true writes a table of states and actions, and this task's policy has none: use tail-apply"
 
 Writers = dict[str, Callable[[Path], None]]
 
@@ -72,7 +72,8 @@ class Experiment:
             folder.require_free([RESULT, POLICY, *self._tables()], identity.inputs)
             task, demos, groups = self.inputs.load(self.learner)
             require(isinstance(task, TabularTask) or not self.export, NO_TABLE)
-            with folder.claimed(identity):
+            has_features = isinstance(task, TabularTask) and task.space.features is not None
+            with folder.claimed(identity, has_features and bool(settings.get("algo.columns"))):
                 fit = self._fit(folder, settings, task, demos, groups)
             files = {POLICY: fit.policy.save, **fit.files}
             files = {name: files[name] for name in files if self.arrays or name[-4:] != ".npz"}

@@ -94,10 +94,11 @@ class RunFolder:
         return next(option for option in options if not self._is_taken(option))
 
     @contextmanager
-    def claimed(self, identity: Identity) -> Iterator[None]:
+    def claimed(self, identity: Identity, has_columns: bool) -> Iterator[None]:
         """Make room for the run. If it is then refused, the folder is put back as it was."""
         self._remove_scratch()
-        record, names, changed = self._record, self._names, learner_has_changed(self._record)
+        record, names = self._record, self._names
+        changed = learner_has_changed(record, self.checkpoints(), has_columns)
         same = identity.matches(record) and not changed
         if same and not self.has(RESULT):
             self.record(identity)

@@ -26,7 +26,9 @@ def completed_settings(
     is_deep = settings.get("policy._target_") not in (None, "torch.nn.Linear")
     if is_deep and estimator == "tail_torch.estimators.TransitionAware":
         settings["algo.estimator._target_"] = "tail_torch.ensemble.Ensemble"  # The one that ran.
-    settings |= {"demos.sample": False} if "demos.sample" in now else {}  # It read a file whole.
+    settings["demos.sample"] = False  # It read a file whole.
+    if now.get("algo.columns") is False:  # Which is how it learned.
+        settings["algo.columns"] = False
     keys = [override.lstrip("+~").partition("=")[0] for override in typed]
     within = tuple(f"{key}." for key in keys if "." in key)
     return {key: now[key] for key in now if not f"{key}.".startswith(within)} | settings
@@ -47,10 +49,17 @@ def written_files(record: dict[str, Any], folder: Path) -> list[str]:
     return [file.relative_to(folder).as_posix() for file in found]
 
 
-def learner_has_changed(record: dict[str, Any]) -> bool:
-    """Whether the record's checkpoints hold the inner state of a learner that is gone."""
-    target = record.get("settings", {}).get("algo._target_", "")
-    return record.get("format") == 1 and target.startswith("tail_torch.neural.")
+def learner_has_changed(record: dict[str, Any], checkpoints: list[Path], has_columns: bool) -> bool:
+    """Whether the record's checkpoints hold the inner state of a learner that is gone.
+
+    With `has_columns`, the learner may now use the states' features. That can move its game's
+    target, but not its exploration.
+    """
+    if record.get("format") != 1:
+        return False
+    in_game = any(file.stem != "exploration" for file in checkpoints)
+    is_neural = record["settings"].get("algo._target_", "").startswith("tail_torch.neural.")
+    return is_neural or (has_columns and in_game)
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

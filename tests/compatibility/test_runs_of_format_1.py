@@ -12,7 +12,7 @@ from tail_torch.runs.logger import RunMonitor
 
 STORED = Path(__file__).with_name("fixtures") / "format_1"
 NAMES = sorted(folder.name for folder in (STORED / "runs").iterdir())
-CHANGED = ["neural_ail", "neural_bc"]
+CHANGED = ["neural_ail", "neural_bc", "tail_plus_features"]
 FIGURES = "value", "value_gap", "expert_distance", "iterations", "duality_gap", "mixture_gap"
 
 
@@ -25,9 +25,10 @@ def stored_run(name, state):
     return " ".join(result["overrides"]), result
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in CHANGED])
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("neural")])
 def test_a_checkpoint_resumes_to_the_old_result(train, monkeypatch, name):
     job, expected = stored_run(name, "interrupted")
+    job += " algo.columns=false" * (name in CHANGED)
     resume, starts = RunMonitor._resume, []
     monkeypatch.setattr(RunMonitor, "_resume", lambda *a: starts.append(resume(*a)) or starts[-1])
     saved = len(list(Path("run/checkpoints").iterdir()))
