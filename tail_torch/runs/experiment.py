@@ -38,7 +38,7 @@ STANDARD_KEYS = (
     "steps",
 )
 EXPORT = "policy.csv"
-NO_TABLE = "export=true writes a table of states and actions, and this task's policy has none: use tail-apply"
+NO_TABLE = "export=true needs a policy that is a table; apply this one with tail-apply"
 
 Writers = dict[str, Callable[[Path], None]]
 
