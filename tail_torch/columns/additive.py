@@ -72,5 +72,5 @@ def _terms(bases: Sequence[Basis], values: np.ndarray) -> list[np.ndarray]:
         leading.append(own[: 4 if basis.categorical else 2])
     if len(bases) <= MOST_PAIRED:
         for first, second in combinations(leading, 2):
-            groups.append((PAIR_SCALE * first[:, None] * second).reshape(-1, len(values)))
+            groups.append(np.concatenate(PAIR_SCALE * first[:, None] * second))
     return [group for group in groups if len(group)]

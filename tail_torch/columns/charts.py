@@ -5,7 +5,7 @@ from html import escape
 
 import numpy as np
 
-WIDTH, HEIGHT, LEFT, BOTTOM, MARGIN = 280, 130, 44, 22, 8
+WIDTH, HEIGHT, LEFT, BOTTOM, MARGIN = 215, 120, 40, 22, 8
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"
 THIN = "#e69f00"
 
@@ -59,16 +59,23 @@ def histogram(title: str, labels: Sequence[str], counts: np.ndarray, thin: np.nd
     return _figure(title, shapes, centres, labels, "0", f"{top:,}")
 
 
-def curves(title: str, places: np.ndarray, labels: Sequence[str], heights: np.ndarray) -> Markup:
-    """A line for each row of `heights` [K, n], over `places` [n]."""
-    low, high = heights.min(), heights.max()
+def curves(
+    title: str,
+    places: np.ndarray,
+    labels: Sequence[str],
+    heights: np.ndarray,
+    low: float,
+    high: float,
+) -> Markup:
+    """A line for each row of `heights` [K, n] over `places` [n], between `low` and `high`."""
+    low, high = np.floor(low), np.ceil(high)
     xs = np.interp(places, places[[0, -1]], [LEFT + MARGIN, WIDTH - 2 * MARGIN])
     shapes = []
     for row, colour in zip(heights, COLOURS, strict=False):
         ys = np.interp(row, [low, high], [HEIGHT - BOTTOM, MARGIN])
         points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
         shapes.append(tag("polyline", points=points, fill="none", stroke=colour, stroke_width=2))
-    return _figure(title, shapes, xs, labels, f"{low:z,.1f}", f"{high:z,.1f}")
+    return _figure(title, shapes, xs, labels, f"{low:z,.0f}", f"{high:z,.0f}")
 
 
 def legend(names: Sequence[str]) -> Markup:
@@ -80,10 +87,10 @@ def _figure(
     title: str, shapes: list[Markup], xs: np.ndarray, labels: Sequence[str], low: str, high: str
 ) -> Markup:
     floor = HEIGHT - BOTTOM
-    fitting = (WIDTH - LEFT) // (7 * min(max(map(len, labels)), 12) + 6)
+    fitting = (WIDTH - LEFT) // (6 * min(max(map(len, labels)), 10) + 2)
     shown = range(len(xs)) if len(xs) <= fitting else np.linspace(0, len(xs) - 1, 3).round()
     texts = [
-        tag("text", labels[int(at)][:12], x=xs[int(at)], y=HEIGHT - 6, text_anchor="middle")
+        tag("text", labels[int(at)][:10], x=xs[int(at)], y=HEIGHT - 6, text_anchor="middle")
         for at in shown
     ]
     for text, y in (low, floor), (high, MARGIN + 8):

@@ -75,7 +75,7 @@ def written(value: float, column: Column) -> str:
         return column.categories[int(value)]
     if column.dates:
         return str(date(1970, 1, 1) + timedelta(days=float(value)))
-    return np.format_float_positional(value + 0.0, 6, fractional=False, trim="-")
+    return np.format_float_positional(value + 0.0, 12, fractional=False, trim="-")
 
 
 def _branches(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tail_torch.columns.bases import Basis, bases_of, expand, ramp_basis
+from tail_torch.columns.bases import Basis, bases_of, expand, ramp_basis, smooth_basis
 from tail_torch.columns.decisions import Decisions
 from tail_torch.columns.evidence import log_likelihoods
 from tail_torch.optim.lean import Adam
@@ -22,6 +23,8 @@ RATE = 0.04
 DECAY, SPARSITY = 0.1, 0.2
 """The prior, in nats: on each squared weight, and on the length of each input's weights."""
 MOST_STEPS = 3000
+MOST_RAMPED = 32
+"""With more columns than this, each is one input."""
 MOST_ENTRIES = 2e7
 """Decisions × inputs."""
 
@@ -52,7 +55,8 @@ class Networks:
 
 def fit_networks(decisions: Decisions, slip: float, stream: np.random.Generator) -> list[Networks]:
     """One network for each fold of the decisions, and last all of them together."""
-    bases = bases_of(decisions, ramp_basis, stream)
+    few = decisions.values.shape[1] <= MOST_RAMPED
+    bases = bases_of(decisions, ramp_basis if few else partial(smooth_basis, bends=0), stream)
     width, (*folds, final) = sum(basis.table.shape[1] for basis in bases), decisions.left_out()
     sample = decisions.sample(int(MOST_ENTRIES / width), stream)
     inputs, actions = (

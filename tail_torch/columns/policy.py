@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from tail_torch.columns.additive import Additive
 from tail_torch.columns.bases import Basis
 from tail_torch.columns.decisions import nearness_of_end
-from tail_torch.columns.mixture import Mixture
+from tail_torch.columns.mixture import Mixture, chunks
 from tail_torch.columns.networks import Networks
 from tail_torch.columns.novelty import Familiar
 from tail_torch.columns.trees import Questions, Trees
@@ -51,6 +51,18 @@ class Adviser:
         meant = self.mixture.chances(values).astype(float)
         return (1 - self.slip) / meant.sum(1, keepdims=True) * meant + self.slip / meant.shape[1]
 
+    def choose(
+        self, values: np.ndarray, steps: np.ndarray, stream: np.random.Generator | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """[N] the likeliest actions or, with `stream`, drawn ones; and the largest chances."""
+        actions, confidence = [], []
+        for chances in map(self.chances, chunks(values), chunks(steps)):
+            actions.append(
+                (chances if stream is None else stream.multinomial(1, chances)).argmax(1)
+            )
+            confidence.append(chances.max(1))
+        return np.concatenate(actions), np.concatenate(confidence)
+
 
 @dataclass(frozen=True, eq=False)
 class ColumnPolicy(Policy):
@@ -74,10 +86,8 @@ class ColumnPolicy(Policy):
         mapping of columns, a list of rows, a 2-D array, a data frame or an Arrow table.
         """
         values, is_row = self._numbers(state)
-        chances = self._adviser(run).chances(values, _steps(step, len(values)))
-        if stream is not None:
-            chances = stream.multinomial(1, chances)
-        actions = [self._actions(number) for number in chances.argmax(1).tolist()]
+        numbers, _ = self._adviser(run).choose(values, _steps(step, len(values)), stream)
+        actions = [self._action(number) for number in numbers.tolist()]
         return actions[0] if is_row else actions
 
     def advise(
@@ -85,14 +95,13 @@ class ColumnPolicy(Policy):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The likeliest actions' numbers, their probabilities, and whether each case is novel."""
         adviser, (values, _) = self._adviser(run), self._numbers(table)
-        chances = adviser.chances(values, _steps(steps, len(values)))
-        return chances.argmax(1), chances.max(1), adviser.familiar.novel(values)
+        return *adviser.choose(values, _steps(steps, len(values))), adviser.familiar.novel(values)
 
     def _adviser(self, run: int) -> Adviser:
         require_count("run", run, least=0, most=len(self.seeds) - 1)
         return self.advisers[run]
 
-    def _actions(self, number: int) -> Any:
+    def _action(self, number: int) -> Any:
         return number if self.action_names is None else self._labels[number]
 
     @cached_property
@@ -164,10 +173,9 @@ def _built(node: Any) -> Any:
     return [_built(item) for item in node] if isinstance(node, list) else node
 
 
-def _steps(given: ArrayLike | None, count: int) -> np.ndarray | None:
-    if given is None:
-        return None
-    steps = np.asarray(given)
+def _steps(given: ArrayLike | None, count: int) -> np.ndarray:
+    """[N], with NaN where none is given."""
+    steps = np.asarray(np.nan if given is None else given)
     valid = steps.dtype.kind in "iuf" and steps.shape in ((), (count,))
     require(
         valid and not ((steps < 0) | (steps % 1 > 0)).any(),

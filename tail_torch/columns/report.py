@@ -38,7 +38,7 @@ th, .measure { white-space: nowrap } td:not(:first-child) { min-width: 5em }
 .bar { display: inline-block; width: 90px; height: .7em; margin-right: .6em; background: #e6e6e6 }
 .bar span { display: block; height: 100%; background: #0072b2 }
 .note { border-left: 4px solid #e69f00; background: #fdf5e3; padding: .4em .8em }
-figure { display: inline-block; width: 280px; margin: .4em 1em .4em 0 }
+figure { display: inline-block; width: 215px; margin: .4em 10px .4em 0 }
 figcaption { font-weight: 600 } svg { font-size: 11px; overflow: visible }
 footer { margin-top: 1.5em; color: #666; font-size: .9em }
 """)

@@ -51,13 +51,15 @@ def recovered_reward(
     if states is None or reward is None:
         return []
     reward = reward[: len(states), : len(COLOURS)] - reward[: len(states)].mean()
-    figures = []
+    lines = []
     for place, column in columns.items():
         starts, _, counts = _bars(column, states[:, place], states[:, place])
         bars = starts.searchsorted(states[:, place], side="right") - 1
         sums = np.array([np.bincount(bars, own, len(starts)) for own in reward.T])
         places, heights = starts[counts > 0], sums[:, counts > 0] / counts[counts > 0]
-        figures.append(curves(column.name, places, [written(x, column) for x in places], heights))
+        lines.append((column.name, places, [written(x, column) for x in places], heights))
+    every = np.hstack([heights for *_, heights in lines])
+    figures = [curves(*line, every.min(), every.max()) for line in lines]
     introduction = (
         "The reward for each step that best explains the expert's decisions, averaged over the "
         "other columns. Higher is better, and only differences count. Other rewards can explain "

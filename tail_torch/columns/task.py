@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from tail_torch.columns.findings import ColumnResult, Findings
 from tail_torch.columns.log import Log
 from tail_torch.columns.report import Subject, write_report
+from tail_torch.columns.trees import LARGEST
 from tail_torch.errors import InputError, require, require_count, require_memory
 from tail_torch.io.episodes import UNKNOWN_CATEGORY, Column, Episodes
 from tail_torch.io.labels import Logged, Vocabulary, inferred, meaning
@@ -69,7 +70,10 @@ class ColumnTask(Task):
             f"{episodes.source}: the state's columns must be {', '.join(names)}",
         )
         values = episodes.states.reshape(len(episodes.states), -1).astype(float)
-        require(not np.isinf(values).any(), f"{episodes.source}: a state holds an infinite number")
+        require(
+            not (abs(values) > LARGEST).any(),
+            f"{episodes.source}: a state holds a number past ±{LARGEST:g}",
+        )
         work = f"learning from {len(values):,} rows of {len(names):,} columns"
         require_memory(48 * values.size, work)
         for own, column, their in zip(values.T, self.columns, theirs, strict=True):

@@ -12,11 +12,11 @@ from tail_torch.columns.decisions import Decisions
 
 MOST_LEAVES = 20_000
 FOREST_TREES, FOLD_TREES = 32, 10
-FOREST_DECISIONS = 50_000
-"""What one tree of a forest learns from, at most."""
+FOREST_DECISIONS, FOREST_ENTRIES = 50_000, 1_000_000
+"""What one tree of a forest learns from, at most: decisions, and decisions × actions."""
 WALKS_AT_ONCE = 8192
 LARGEST = 1e30
-"""scikit-learn works in single precision."""
+"""Of any number. scikit-learn works in single precision."""
 
 
 @dataclass(frozen=True)
@@ -27,26 +27,32 @@ class Questions:
     """[Q]"""
     codes: np.ndarray
     """[Q] the category, or NaN for the number."""
+    centres: np.ndarray
+    units: np.ndarray
+    """[Q] a number is asked about as (x − centre) / unit, which suits single precision."""
 
     @classmethod
     def of(cls, decisions: Decisions) -> "Questions":
-        asked: list[tuple[int, float]] = []
+        asked: list[tuple[int, float, float, float]] = []
         for column, values in enumerate(decisions.values.T):
             codes = np.empty(0)
             if decisions.categorical[column]:
                 found, counts = np.unique(values[~np.isnan(values)], return_counts=True)
                 codes = found[np.argsort(-counts, kind="stable")]
-            asked += [(column, code) for code in codes[:MOST_CATEGORIES]]
+            asked += [(column, code, 0, 1) for code in codes[:MOST_CATEGORIES]]
             if not 0 < len(codes) <= MOST_CATEGORIES:  # Rare categories are told apart by code.
-                asked.append((column, np.nan))
+                asked.append((column, np.nan, *_centre_and_unit(values)))
         return cls(*map(np.array, zip(*asked, strict=True)))
 
     def answers(self, values: np.ndarray) -> np.ndarray:
         """[N, D] → [N, Q]"""
         answers = np.empty((len(self.columns), len(values)), np.float32)
-        for row, column, code in zip(answers, self.columns, self.codes, strict=True):
-            own = values[:, column]
-            row[:] = own.clip(-LARGEST, LARGEST) if np.isnan(code) else own == code
+        for at, (column, code) in enumerate(zip(self.columns, self.codes, strict=True)):
+            if np.isnan(code):
+                scaled = (values[:, column] - self.centres[at]) / self.units[at]
+                answers[at] = scaled.clip(-LARGEST, LARGEST)
+            else:
+                answers[at] = values[:, column] == code
         return answers.T
 
 
@@ -129,13 +135,23 @@ def fit_forests(decisions: Decisions, slip: float, stream: np.random.Generator) 
 
     leaf = 1 + round(min(slip, 0.2) * 4 * np.log(len(decisions)))
     grower = ExtraTreeClassifier(max_features=None, min_samples_leaf=leaf)
+    most = min(FOREST_DECISIONS, FOREST_ENTRIES // decisions.choices)
     forests, fits = [], decisions.left_out()
     for fold in fits:
         training = decisions[decisions.folds != fold]
         count = FOREST_TREES if fold == fits[-1] else FOLD_TREES
-        samples = [training.sample(FOREST_DECISIONS, stream) for _ in range(count)]
+        samples = [training.sample(most, stream) for _ in range(count)]
         forests.append(_grow(grower, samples, Questions.of(samples[0]), stream))
     return forests
+
+
+def _centre_and_unit(values: np.ndarray) -> tuple[float, float]:
+    """A middle value and a power of two, with which whole numbers stay exact."""
+    present = values[~np.isnan(values)]
+    if not present.size:
+        return 0, 1
+    low, centre, high = np.quantile(present, [0.25, 0.5, 0.75], method="lower")
+    return centre, 2.0 ** np.frexp((high - low) or np.ptp(present))[1]
 
 
 def _grow(

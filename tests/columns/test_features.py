@@ -63,13 +63,14 @@ def test_a_seed_does_not_depend_on_its_batch(hasty, monkeypatch, learner, noise)
     assert_close(together.policy[1], alone.policy[0], atol=1e-4)
 
 
-def test_in_a_maze_the_table_is_left_to_itself_unless_asked(hasty):
+def test_in_a_maze_the_table_keeps_its_policy_and_the_fits_are_spared(hasty):
     auto, ignored = (
         learned(Gridworld(7), range(4), tt.TAILPlus(columns=c)) for c in ("auto", False)
     )
     assert all(own.weights == {"table": 1} for own in auto.findings)
     assert_close(auto.policy, ignored.policy)
-    assert learned(Gridworld(7), [0], tt.TAILPlus(columns=True)).findings[0].reward.any()
+    asked = learned(Gridworld(7), [0], tt.TAILPlus(columns=True))
+    assert asked.findings[0].reward.any() and asked.findings[0].weights == {"table": 1}
 
 
 def test_features_that_only_number_the_states_are_not_looked_at():

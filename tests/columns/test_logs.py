@@ -97,6 +97,7 @@ def test_acting_saving_and_reporting(fitted, tmp_path, command):
     policy = tt.Policy.load(tmp_path)
     for table in rows, records, columns, pa.table(columns), np.array(rows, object):
         assert policy.act(table) == expected
+    assert policy.act(dict.fromkeys(names, ())) == []
     assert [policy.act(row) for row in rows + records] == expected * 2
     assert policy.act(rows[0], 3, np.random.default_rng(0)) == expected[0]
     assert (policy.advise(rows)[1] == fitted.policy.advise(rows)[1]).all()

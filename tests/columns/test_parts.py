@@ -62,7 +62,15 @@ def test_a_tree_of_arrays_decides_as_scikit_learn_does(seed):
     cases[stream.random(cases.shape) < 0.2] = np.nan
     logged, grower = decisions(values, actions), DecisionTreeClassifier(min_samples_leaf=3)
     ours = trees._grow(grower, [logged], trees.Questions.of(logged), stream)
-    assert np.allclose(ours.chances(cases), grower.predict_proba(cases), atol=1e-6)
+    theirs = grower.predict_proba(ours.questions.answers(cases))
+    assert np.allclose(ours.chances(cases), theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize(("centre", "unit"), [(1.7e12, 1), (0, 1e-12)])
+def test_a_tree_tells_apart_numbers_that_single_precision_would_not(centre, unit):
+    values, actions = centre + unit * np.arange(100.0)[:, None], 1 * (np.arange(100) > 36)
+    tree = trees.grow_tree(decisions(values, actions), np.random.default_rng(0))
+    assert (tree.chances(values).argmax(1) == actions).all()
 
 
 def test_bases_are_straight_between_knots_and_calm_at_odd_values():

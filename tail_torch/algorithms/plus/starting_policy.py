@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from tail_torch.algorithms.plus.action_scores import ACTION_SCORES, ActionScore, Evidence
-from tail_torch.algorithms.plus.features import FeatureUse, telling_features
+from tail_torch.algorithms.plus.features import FeatureUse
 from tail_torch.algorithms.plus.held_out import Models, weigh_scores
+from tail_torch.algorithms.plus.relevance import telling_features
 from tail_torch.algorithms.plus.smoothing import disagreement, smoothed_policy
 from tail_torch.columns.findings import Findings
 from tail_torch.errors import require, require_choice
@@ -74,8 +75,7 @@ class StartingPolicy:
 
         if features is not None:
             use = FeatureUse(evidence, folds, scores, policy, self.columns is True, plans)
-            generators = streams.child("features").generators
-            findings = [use.revise(run, features[run], own) for run, own in enumerate(generators)]
+            findings = use.revise(features, streams.child("features"))
         stochastic = stochastic.view(-1, 1, 1, 1)
         if smooths:
             policy.lerp_(smoothed_policy(space, evidence.counts, scores, folds, decays), stochastic)
