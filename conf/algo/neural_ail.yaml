@@ -1,25 +1,38 @@
 # @package _global_
+# docs/neural.md explains each key. A round of updates follows every 40 steps.
 defaults:
   - override /reward: mlp
-  - override /policy: mlp
+  - override /policy: smooth
 
 algo:
   _target_: tail_torch.neural.NeuralAIL
-  reward: ${reward}
-  policy: ${policy}
   steps: 30000 # Every environment step that learning takes.
-  discount: 0.98
-  temperature: 0.08
-  lookahead: 3
-  penalty: 1.0
-  anchor: 1.0
-  rate: 0.001
-  updates: 40
+  warm_up: 200
+  batch: 128
+  actions: true # With false, it imitates the observations alone.
+
+  reward: ${reward}
   discriminator: {_target_: tail_torch.neural.discriminators.Discriminator, _partial_: true}
   loss: {_target_: tail_torch.neural.losses.bounded_difference, _partial_: true}
   form: {_target_: tail_torch.neural.losses.bounded, _partial_: true}
   absorbing: true
-  actions: true
-  batch: 128
+  penalty: 1.0
+  reward_rate: 0.0007
+  reward_updates: 4
+
+  critic: {_target_: tail_torch.models.networks.NormedMLP, _partial_: true, hidden: [128, 128]}
+  critics: 2
+  discount: 0.98
+  lookahead: 3
+  optimism: 0.0
+  expert_share: 0.125
+  rate: 0.001
+  updates: 40
+
+  policy: ${policy}
   cloning_updates: 1000
-  critic: {_target_: tail_torch.models.networks.MLP, _partial_: true, hidden: [64, 64]}
+  jitter: 0.2
+  anchor: 0.15
+  exploration: 0.4
+  inertia: 0.1
+  temperature: 0.08

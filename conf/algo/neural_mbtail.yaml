@@ -5,7 +5,7 @@ defaults:
 algo:
   _target_: tail_torch.neural.NeuralMBTAIL
   steps: 25000
-  model: {_target_: tail_torch.models.networks.MLP, _partial_: true, hidden: [64, 64]}
+  model: {_target_: tail_torch.models.networks.SmoothMLP, _partial_: true, hidden: [128, 128]}
   imagined_share: 0.5 # Of each of the critic's batches.
   model_updates: 40 # In each round.
   model_rate: 0.002

@@ -4,4 +4,4 @@ defaults:
 
 algo:
   _target_: tail_torch.neural.NeuralTAIL
-  rollout_share: 0.02 # The most of `steps` that the clones' roll-outs may take.
+  rollout_share: 0.02 # Of `steps`, for the clone's roll-outs.

@@ -21,9 +21,36 @@ class MLP(nn.Sequential):
         for width in hidden:
             require_count("a hidden width", width)
         layers: list[nn.Module] = []
-        for fan_in, fan_out in pairwise([inputs, *hidden, outputs]):
-            layers += [nn.Linear(fan_in, fan_out), nn.ReLU()]
-        super().__init__(*layers[:-1])
+        for depth, (fan_in, width) in enumerate(pairwise([inputs, *hidden])):
+            layers += [nn.Linear(fan_in, width), *self.after(depth, width)]
+        super().__init__(*layers, nn.Linear([inputs, *hidden][-1], outputs))
+
+    @staticmethod
+    def after(depth: int, width: int) -> list[nn.Module]:
+        """What follows a hidden layer."""
+        return [nn.ReLU()]
+
+
+class SmoothMLP(MLP):
+    """With SiLU, which suits policies and models of continuous tasks."""
+
+    def __init__(self, inputs: int, outputs: int, hidden: Sequence[int] = (128, 128)):
+        super().__init__(inputs, outputs, hidden)
+
+    @staticmethod
+    def after(depth: int, width: int) -> list[nn.Module]:
+        return [nn.SiLU()]
+
+
+class NormedMLP(MLP):
+    """Its first hidden layer is normalised, so a critic stays bounded far from its data."""
+
+    def __init__(self, inputs: int, outputs: int, hidden: Sequence[int] = (128, 128)):
+        super().__init__(inputs, outputs, hidden)
+
+    @staticmethod
+    def after(depth: int, width: int) -> list[nn.Module]:
+        return [nn.LayerNorm(width, elementwise_affine=False)] * (depth == 0) + [nn.ReLU()]
 
 
 def build_network(

@@ -44,9 +44,9 @@ class Choices:
     def greedy(self, output: Tensor) -> Tensor:
         return torch.zeros_like(output).scatter_(-1, output.argmax(-1, True), 1)
 
-    def draw(self, output: Tensor, normal: Tensor, spread: float) -> Tensor:
-        """From the softmax, by Gumbel's trick on `normal` numbers of the shape of `output`."""
-        return self.greedy(output - torch.special.log_ndtr(normal).neg().log())
+    def draw(self, output: Tensor, noise: Tensor) -> Tensor:
+        """From the softmax, by Gumbel's trick on standard normal `noise`."""
+        return self.greedy(output - torch.special.log_ndtr(noise).neg().log())
 
     def random(self, stream: np.random.Generator) -> np.ndarray:
         return self._one_hot(stream.integers(self.width, size=1))[0]
@@ -55,7 +55,7 @@ class Choices:
         """[..., N, K] → [...]"""
         return -(output.log_softmax(-1) * encoded).sum(-1).mean(-1)
 
-    def log_density(self, output: Tensor, encoded: Tensor, spread: float) -> Tensor:
+    def log_density(self, output: Tensor, encoded: Tensor, spread: Tensor) -> Tensor:
         """log π(a|s), relative to uniform."""
         return (output.log_softmax(-1) * encoded).sum(-1) + math.log(self.width)
 
@@ -98,8 +98,8 @@ class Amounts:
             wide + (wide.clamp(-1, 1) - wide).detach() if wide.requires_grad else wide.clamp(-1, 1)
         )
 
-    def draw(self, output: Tensor, normal: Tensor, spread: float) -> Tensor:
-        return self.greedy(output).add(normal, alpha=spread).clamp(-1, 1)
+    def draw(self, output: Tensor, noise: Tensor) -> Tensor:
+        return (self.greedy(output) + noise).clamp(-1, 1)
 
     def random(self, stream: np.random.Generator) -> np.ndarray:
         return stream.uniform(-1, 1, self.width).astype(np.float32)
@@ -107,9 +107,9 @@ class Amounts:
     def cloning_loss(self, output: Tensor, encoded: Tensor) -> Tensor:
         return functional.mse_loss(self.greedy(output), encoded, reduction="none").mean((-1, -2))
 
-    def log_density(self, output: Tensor, encoded: Tensor, spread: float) -> Tensor:
+    def log_density(self, output: Tensor, encoded: Tensor, spread: Tensor) -> Tensor:
         deviations = (encoded - self.greedy(output)) / spread
-        return (math.log(2 / (spread * math.sqrt(2 * math.pi))) - deviations.square() / 2).sum(-1)
+        return ((math.sqrt(2 / math.pi) / spread).log() - deviations.square() / 2).sum(-1)
 
 
 Actions = Choices | Amounts

@@ -5,26 +5,36 @@ import math
 import torch
 from torch import Tensor, nn
 
-from tail_torch.models.networks import NetworkFactory
 from tail_torch.neural.actions import Actions, Choices
 from tail_torch.neural.replay import Lookahead
+from tail_torch.neural.settings import Settings
 from tail_torch.neural.stacked import Stacked
 from tail_torch.randomness import Streams
 
-import os, json
-OFF = json.loads(os.environ.get("XP", "{}")).get("off", 0)
-VALUE_SCALE = json.loads(os.environ.get("XP", "{}")).get("vs", 10)
+VALUE_SCALE = 5
 """Values span tens of rewards; a fresh network's outputs, about one."""
 
 
 class Critic(nn.Module):
-    """`copies` independent networks for each seed. Their values come as [B, copies, N]."""
+    """`settings.critics` independent networks for each seed. Their values come as [B, copies, N]."""
 
     def __init__(
-        self, factory: NetworkFactory, inputs: int, outputs: int, copies: int, streams: Streams
+        self,
+        settings: Settings,
+        sizes: tuple[int, int],
+        actions: Actions,
+        start: Tensor,
+        streams: Streams,
     ):
+        """`sizes` are the networks' inputs and outputs, and `start` is a fresh one's value."""
         super().__init__()
-        self.copies, self.network = copies, Stacked(factory, inputs, outputs, streams, copies)
+        self.copies, self.temperature, self.actions, self.start = (
+            settings.critics,
+            settings.temperature,
+            actions,
+            start,
+        )
+        self.network = Stacked(settings.critic, *sizes, streams, self.copies)
 
     def outputs(self, inputs: Tensor) -> Tensor:
         repeated = inputs[:, None].expand(-1, self.copies, -1, -1).flatten(0, 1)
@@ -41,18 +51,6 @@ class ChoiceCritic(Critic):
     V = E_π Q − τ KL(π ‖ uniform). An entropy bonus would pay the policy just for staying alive.
     """
 
-    def __init__(
-        self,
-        factory: NetworkFactory,
-        width: int,
-        actions: Actions,
-        copies: int,
-        streams: Streams,
-        temperature: float,
-    ):
-        super().__init__(factory, width, 1 + actions.width, copies, streams)
-        self.temperature = temperature
-
     def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
         return (self._of_all_actions(observations) * actions[:, None]).sum(-1)
 
@@ -65,36 +63,27 @@ class ChoiceCritic(Critic):
     def _of_all_actions(self, observations: Tensor) -> Tensor:
         outputs = self.outputs(observations)
         value, advantages = outputs[..., :1], outputs[..., 1:]
-        return OFF + VALUE_SCALE * value + advantages - advantages.mean(-1, keepdim=True)
+        return self.start + VALUE_SCALE * value + advantages - advantages.mean(-1, keepdim=True)
 
 
 class AmountCritic(Critic):
     """V = Q(s, the mean action)."""
 
-    def __init__(
-        self, factory: NetworkFactory, width: int, actions: Actions, copies: int, streams: Streams
-    ):
-        super().__init__(factory, width + actions.width, 1, copies, streams)
-        self.actions = actions
-
     def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
-        return OFF + VALUE_SCALE * self.outputs(torch.cat([observations, actions], -1)).squeeze(-1)
+        return self.start + VALUE_SCALE * self.outputs(
+            torch.cat([observations, actions], -1)
+        ).squeeze(-1)
 
     def value(self, observations: Tensor, output: Tensor) -> Tensor:
         return self(observations, self.actions.greedy(output))
 
 
 def critic_for(
-    factory: NetworkFactory,
-    width: int,
-    actions: Actions,
-    copies: int,
-    streams: Streams,
-    temperature: float,
+    settings: Settings, width: int, actions: Actions, start: Tensor, streams: Streams
 ) -> Critic:
     if isinstance(actions, Choices):
-        return ChoiceCritic(factory, width, actions, copies, streams, temperature)
-    return AmountCritic(factory, width, actions, copies, streams)
+        return ChoiceCritic(settings, (width, 1 + actions.width), actions, start, streams)
+    return AmountCritic(settings, (width + actions.width, 1), actions, start, streams)
 
 
 def last_successors(ahead: Lookahead) -> Tensor:

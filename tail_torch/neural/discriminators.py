@@ -1,4 +1,4 @@
-"""The reward player: modules that score steps, and the reward that they stand for."""
+"""Modules that score steps: high for the expert's, and low for the learner's."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,8 +10,6 @@ from tail_torch.neural.losses import gradient_penalty
 from tail_torch.neural.stacked import Stacked
 from tail_torch.neural.steps import Steps
 
-import os, json
-X = json.loads(os.environ.get("XP", "{}"))
 SCORE_LIMIT = 5.0
 """Rewards are made of scores clipped to ± this."""
 
@@ -23,8 +21,9 @@ class Blueprint:
     network: Callable[[int], Stacked]
     """inputs → a fresh network with one output for each seed"""
     observations: int
-    actions: int | None
-    """Their widths. Without actions, a step is judged by where it led."""
+    """Their width."""
+    action_spreads: Tensor | None
+    """[B, 1, K] of the demonstrated actions. Without them, a step is judged by where it led."""
     discount: float
     log_policy: Callable[[Steps], Tensor]
     """log π(a|s) of the learner's present policy."""
@@ -35,14 +34,15 @@ class Discriminator(nn.Module):
 
     def __init__(self, blueprint: Blueprint):
         super().__init__()
-        self.sees_actions = blueprint.actions is not None
-        self.network = blueprint.network(
-            blueprint.observations + (blueprint.actions or blueprint.observations)
-        )
+        self.spreads = spreads = blueprint.action_spreads
+        second = blueprint.observations if spreads is None else spreads.shape[-1]
+        self.network = blueprint.network(blueprint.observations + second)
 
     def inputs(self, steps: Steps) -> Tensor:
-        second = steps.actions * X["ascale"].view(len(steps.actions), *[1] * (steps.actions.dim() - 2), -1) if self.sees_actions else steps.successors
-        return torch.cat([steps.observations, second], -1)
+        if self.spreads is None:
+            return torch.cat([steps.observations, steps.successors], -1)
+        actions = (steps.actions.flatten(1, -2) / self.spreads).view(steps.actions.shape)
+        return torch.cat([steps.observations, actions], -1)
 
     def forward(self, steps: Steps) -> Tensor:
         """The scores that the loss tells the two sides apart by."""
@@ -67,7 +67,7 @@ class Shaped(Discriminator):
 
     def forward(self, steps: Steps) -> Tensor:
         # Off-policy, log π of old steps is far below 0, and would drown what the networks say.
-        log_policy = self.log_policy(steps).clamp(-1, 1) if self.sees_actions else 0
+        log_policy = self.log_policy(steps).clamp(-1, 1) if self.spreads is not None else 0
         return self.earned(steps) - log_policy
 
     def earned(self, steps: Steps) -> Tensor:

@@ -11,7 +11,7 @@ from tail_torch.monitor import Monitor
 from tail_torch.neural.actions import Actions
 from tail_torch.neural.collector import Behaviour
 from tail_torch.neural.observations import Scaling
-from tail_torch.neural.players import Players, X
+from tail_torch.neural.players import Players
 from tail_torch.neural.stacked import Stacked
 from tail_torch.neural.steps import Steps
 from tail_torch.protocols import Policy
@@ -24,24 +24,15 @@ CRITIC_ROUNDS = 8
 
 
 def behaviour(
-    policy: Stacked,
-    scaling: Scaling,
-    actions: Actions,
-    normal: torch.Tensor | None = None,
-    spread: float = 0,
+    policy: Stacked, scaling: Scaling, actions: Actions, noise: torch.Tensor | None = None
 ) -> Behaviour:
-    """The greedy actions of `policy`, or those drawn with `normal` numbers [B, steps, K]."""
+    """The greedy actions of `policy`, or those drawn with `noise` [B, steps, K]."""
 
     @torch.inference_mode()
     def act(observations: np.ndarray, index: int) -> np.ndarray:
-        output = policy(scaling(torch.from_numpy(observations)[:, None].to(scaling.shift.device)))[
-            :, 0
-        ]
-        chosen = (
-            actions.greedy(output)
-            if normal is None
-            else actions.draw(output, normal[:, index], spread)
-        )
+        seen = torch.from_numpy(observations[:, None]).to(scaling.shift.device)
+        output = policy(scaling(seen))[:, 0]
+        chosen = actions.greedy(output) if noise is None else actions.draw(output, noise[:, index])
         return chosen.numpy(force=True)
 
     return Behaviour(act)
@@ -55,14 +46,13 @@ def play(
     monitor: Monitor,
 ) -> int:
     """Spend the rest of the budget of steps. Returns the number of rounds."""
-    settings, actions = players.settings, players.actions
+    settings, actor = players.settings, players.actor
     rounds = math.ceil((settings.steps - simulator.spent) / ROUND)
-    for index in monitor.loop("rounds", rounds, simulator=simulator, **players.state()):
+    for index in monitor.loop("rounds", rounds, simulator=simulator, **players.state):
         players.prepare(index, progress=index / rounds)
-        normal = players.noise.normal("exploration", ROUND, actions.width)
-        normal = normal * (players.spread[:, None, None] / 0.7) ** X.get("npow", 0)
-        spread = settings.exploration * (1 - X.get("nfade", 0) * index / rounds)
-        explore = behaviour(players.policy, scaling, actions, normal, spread)
+        explore = behaviour(
+            actor.policy, scaling, players.actions, actor.noise("exploration", ROUND)
+        )
         steps = simulator.rollout(explore, min(ROUND, settings.steps - simulator.spent))
         players.replay.add(scaling.steps(steps))
 

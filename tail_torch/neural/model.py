@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -10,23 +9,20 @@ from torch.nn import functional
 
 from tail_torch.io.archive import save_state
 from tail_torch.models.networks import NetworkFactory
-from tail_torch.neural.replay import Lookahead
+from tail_torch.neural.policy_player import PolicyPlayer
+from tail_torch.neural.replay import Lookahead, Replay
+from tail_torch.neural.settings import Settings
 from tail_torch.neural.stacked import Descent, Stacked
 from tail_torch.neural.steps import Steps
 from tail_torch.neural.weights import stored
 from tail_torch.randomness import Streams
 
-if TYPE_CHECKING:
-    from tail_torch.neural.players import Players
-import json
-import os
-
-X = json.loads(os.environ.get("XP", "{}"))
-
 HELD_OUT, SEVERAL = 40, 5
 """The latest steps, which the model has not yet been trained on, and a longer forecast's length."""
 MEMORY = 0.9
 """Of the held-out errors' running means, from round to round."""
+STRAYING = 1.5
+"""The noise on imagined actions, over that on real ones."""
 USELESS_ERROR = 0.6
 """The relative error at which imagined steps no longer count."""
 
@@ -94,16 +90,15 @@ class Imagination:
     rate: float
 
     def __post_init__(self) -> None:
-        self.optimizer = Descent(self.model, self.rate)
+        self._optimizer = Descent(self.model, self.rate)
+        self.state = {"model": self.model, "model_optimizer": self._optimizer}
 
-    def improve(self, players: "Players") -> dict[str, Tensor]:
-        replay, size = players.replay, players.settings.batch
+    def improve(self, settings: Settings, replay: Replay) -> dict[str, Tensor]:
         self.model.examine(replay.lookahead(replay.latest_rows(HELD_OUT), SEVERAL))
-        steps = replay.steps(
-            players.mixed_rows("model's rows", self.updates, size, 1 / 32).flatten(1)
-        )
+        size, shown = settings.batch, settings.actions / 32
+        steps = replay.steps(replay.mixed_rows("model's rows", self.updates, size, shown))
         for start in range(0, self.updates * size, size):
-            self.optimizer.descend(self.model.loss(steps.part(slice(start, start + size))))
+            self._optimizer.descend(self.model.loss(steps.part(slice(start, start + size))))
         one, several = self.model.relative_errors()
         return {
             "model_error": one,
@@ -115,28 +110,22 @@ class Imagination:
         """[B] the weight of an imagined step beside a real one."""
         return (2 - 2 * self.model.relative_errors()[0] / USELESS_ERROR).clamp(0, 1)
 
-    def lookahead(self, players: "Players", updates: int, size: int) -> Lookahead:
-        """`updates` × `size` runs, from demonstrated and replayed observations.
+    def lookahead(
+        self, settings: Settings, replay: Replay, actor: PolicyPlayer, size: int
+    ) -> Lookahead:
+        """`size` runs for each of the critic's updates, half of them from demonstrated observations.
 
-        Half of them begin one noisy step away, so the critic learns how to come back.
+        Half of either kind begin one noisy step away, so that the critic learns how to come back.
         """
-        settings, actions, noise = players.settings, players.actions, players.noise
-        rows = players.mixed_rows("imagined starts", updates, size, X.get("mexp", 0.5)).flatten(1)
-        observations, count = players.replay.steps(rows).observations, rows.shape[1]
-
-        def act(name: str, spread: float) -> Tensor:
-            normal = noise.normal(name, count, actions.width)
-            return actions.draw(players.policy(observations), normal, spread)
-
-        spread = X.get("mnoise", 1.5) * settings.exploration
-        for index in range(X.get("mstray", 1)):
-            strayed, _ = self.model(observations, act(f"straying {index}", spread))
-            observations = strayed.where(
-                noise.uniform(f"strays {index}", count, 1) < X.get("mp", 0.5), observations
-            )
+        observations = replay.steps(
+            replay.mixed_rows("starts", settings.updates, size, 0.5)
+        ).observations
+        count = observations.shape[1]
+        strayed, _ = self.model(observations, actor.draw(observations, "straying", STRAYING))
+        observations = strayed.where(replay.noise.uniform("strays", count, 1) < 0.5, observations)
         steps = []
         for index in range(settings.lookahead):
-            taken = act(f"imagined action {index}", spread if index == 0 else 0)
+            taken = actor.draw(observations, f"imagined {index}", STRAYING * (index == 0))
             successors, log_odds = self.model(observations, taken)
             zeros = torch.zeros_like(log_odds)
             steps.append(Steps(observations, taken, successors, log_odds.sigmoid(), zeros, zeros))

@@ -12,6 +12,7 @@ from tail_torch.neural.steps import Steps
 
 MOST_CODES = 1024
 """A choice among more than this many values is taken for an amount."""
+OTHERS_SHARE = 0.15
 LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -64,9 +65,10 @@ class Scaling(NamedTuple):
         """
         shares = weights.sign().double()[..., None] / weights.sign().sum(1)[:, None, None]
         shift = (demonstrated * shares).sum(1, True)
-        scale = ((demonstrated - shift).square() * shares).sum(1, True).sqrt()
+        variance = ((demonstrated - shift).square() * shares).sum(1, True)
         if other is not None:
-            scale += (other - shift).square().mean(1, True).sqrt() / 20
+            variance += OTHERS_SHARE**2 * (other - shift).square().mean(1, True)
+        scale = variance.sqrt()
         return cls(shift.float(), scale.where(scale > 1e-6 * shift.abs(), 1).float())
 
     def __call__(self, observations: Tensor) -> Tensor:

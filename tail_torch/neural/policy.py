@@ -62,9 +62,10 @@ class NetworkPolicy(Policy):
     ) -> list[Any]:
         """An action for each observation, given as its row of numbers."""
         _, output = self._output(rows, run)
-        if stream is not None:
-            normal = torch.from_numpy(stream.standard_normal(output.shape, np.float32))
-            output = self.actions.draw(output, normal, spread=0)
+        if stream is not None and isinstance(self.actions, Choices):
+            output = self.actions.draw(
+                output, torch.from_numpy(stream.standard_normal(output.shape))
+            )
         else:
             output = self.actions.greedy(output)
         return list(map(self.actions.flat.element, self.actions.decode(output.numpy())))

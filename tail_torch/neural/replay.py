@@ -6,7 +6,11 @@ import torch
 from torch import Tensor
 
 from tail_torch.errors import require_memory
+from tail_torch.neural.noise import Noise
 from tail_torch.neural.steps import Steps, pick, weighted_rows
+
+LEAST_SPREAD = 0.7
+"""Of a whole action. An expert may be shown only at rest, and yet need all its strength to get there."""
 
 
 class Lookahead(NamedTuple):
@@ -23,7 +27,7 @@ class Lookahead(NamedTuple):
 class Replay:
     """For each seed the expert's side of the game, and then up to `capacity` steps of its own."""
 
-    def __init__(self, expert: Steps, weights: Tensor, capacity: int):
+    def __init__(self, expert: Steps, weights: Tensor, capacity: int, noise: Noise):
         """`weights` [B, R] are the masses of the steps `expert` in the expert's occupancy."""
         rows = expert.packed()
         batch, self._first, size = rows.shape
@@ -32,6 +36,9 @@ class Replay:
         self._table, self._width = rows.new_zeros(shape), expert.observations.shape[-1]
         self._table[:, : self._first] = rows
         self._weights, self._demonstrated = weights, expert.demonstrated
+        self.noise, self.demonstrated_count = noise, expert.demonstrated.sum(1)
+        # Of the steps that a kept ending stands for, only one ended.
+        self.expert_ending_rate = (expert.ended * expert.demonstrated).sum(1) / weights.sum(1)
         self._size = 0
         self._device_size = rows.new_zeros((), dtype=torch.int64)  # What updates read.
         self._endings = rows.new_zeros(batch)
@@ -51,10 +58,15 @@ class Replay:
         """Steps that the expert itself took, without those that an estimator added."""
         return weighted_rows(self._demonstrated, uniform)
 
-    def own_rows(self, uniform: Tensor, recency: float = 1) -> Tensor:
-        """The learner's steps. The chance of the t-th is in proportion to t^(`recency` − 1)."""
-        places = (uniform.pow(1 / recency) * self._device_size).long()
-        return self._first + places.minimum(self._device_size - 1)
+    def own_rows(self, uniform: Tensor) -> Tensor:
+        return self._first + (uniform.double() * self._device_size).long()
+
+    def mixed_rows(self, name: str, batches: int, size: int, expert_share: float) -> Tensor:
+        """[B, batches × size] rows, of which a share in each batch is demonstrated."""
+        shown = round(expert_share * size)
+        first, rest = self.noise.uniform(name, batches, size).split([shown, size - shown], -1)
+        demonstrated = self.demonstrated_rows(first.flatten(1)).view_as(first)
+        return torch.cat([demonstrated, self.own_rows(rest)], -1).flatten(1)
 
     def latest_rows(self, count: int) -> Tensor:
         back = torch.arange(-count, 0, device=self._table.device).expand(len(self._table), -1)
@@ -70,9 +82,28 @@ class Replay:
         wanted = rows[..., None] + ahead
         steps = self.steps(wanted.minimum(end[..., None] - 1))
         in_turn = steps.times == steps.times[..., :1] + ahead
-        in_turn[..., 1:] &= (steps.observations[..., 1:, 0] - steps.successors[..., :-1, 0]).abs() < 1e-4
+        # Another episode may hold the next time, or the table may end.
+        jumps = steps.observations[..., 1:, 0] - steps.successors[..., :-1, 0]
+        in_turn[..., 1:] &= jumps.abs() < 1e-4
         taken = in_turn.float().cumprod(-1)
         return Lookahead(steps, taken, taken[..., 0])
+
+    def demonstrated_actions(self, known: bool) -> tuple[Tensor, Tensor]:
+        """Their mean and their spread [B, 1, K]; if they are not `known`, those of random ones."""
+        actions = Steps.unpacked(self._table[:, : self._first], self._width).actions
+        shares = (self._demonstrated / self.demonstrated_count[:, None]).double()[..., None]
+        mean = (actions * shares).sum(1, True)
+        spread = (
+            ((actions - mean).square() * shares)
+            .sum(1, True)
+            .sqrt()
+            .clamp_min(LEAST_SPREAD / mean.shape[-1] ** 0.5)
+        )
+        return (
+            (mean.float(), spread.float())
+            if known
+            else (0 * mean.float(), spread.float().fill_(3**-0.5))
+        )
 
     def ending_rate(self) -> Tensor:
         """[B] the share of the learner's steps that ended an episode."""

@@ -34,7 +34,8 @@ class NetworkReward:
     networks: Sequence[nn.Module]
     rewards: np.ndarray
     """At each of `SCORES`."""
-    sees_actions: bool
+    action_spreads: Tensor | None
+    """[B, 1, K] that actions are divided by."""
 
     @torch.no_grad()
     def __call__(self, observation: Any, action: Any, run: int = 0) -> float:
@@ -45,8 +46,9 @@ class NetworkReward:
             encoded = observed.encode([observed.flat.numbers(observation)])
             return self.policy.scalings[run](torch.from_numpy(encoded))
 
-        if self.sees_actions:
+        if self.action_spreads is not None:
             second = torch.from_numpy(actions.encode(np.array([actions.flat.numbers(action)])))
+            second /= self.action_spreads[run].cpu()
         else:
             second = scaled(action)
         score = self.networks[run](torch.cat([scaled(observation), second], -1)).item()
@@ -54,10 +56,10 @@ class NetworkReward:
 
     def save(self, path: Path | str) -> None:
         width = self.policy.observed.width
-        inputs = width + (self.policy.actions.width if self.sees_actions else width)
+        inputs = width + (width if self.action_spreads is None else self.policy.actions.width)
         networks = [stored(network, inputs) for network in self.networks]
         save_state(
-            path, {"networks": networks, "rewards": self.rewards, "sees_actions": self.sees_actions}
+            path, {"networks": networks, "rewards": self.rewards, "spreads": self.action_spreads}
         )
 
 
@@ -69,6 +71,4 @@ def load_reward(
     state = load_state(path)
     require("networks" in state, f"{path} holds no reward network")
     networks = [rebuilt(saved, network, path) for saved in state["networks"]]
-    return NetworkReward(
-        load_policy(folder, policy), networks, state["rewards"], state["sees_actions"]
-    )
+    return NetworkReward(load_policy(folder, policy), networks, state["rewards"], state["spreads"])

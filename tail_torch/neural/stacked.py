@@ -86,6 +86,19 @@ class _Each(nn.ModuleList):
         return torch.stack([module(rows) for module, rows in zip(self, inputs, strict=True)])
 
 
+class Average(nn.Module):
+    """A copy of a module whose weights trail the original's."""
+
+    def __init__(self, original: nn.Module):
+        super().__init__()
+        self.module = copy.deepcopy(original).requires_grad_(False)
+        self._pairs = list(self.module.parameters()), list(original.parameters())
+
+    @torch.no_grad()
+    def follow(self, share: float) -> None:
+        torch._foreach_lerp_(*self._pairs, share)
+
+
 class Descent(Adam):
     """Fused Adam for one module. It works entry by entry, so the seeds stay independent."""
 

@@ -46,13 +46,15 @@ def test_actions_without_useful_bounds_are_refused(bound):
 def test_a_drawn_amount_has_the_density_that_torch_gives_it():
     actions, output, taken = actions_of(spaces.Box(-1, 1, (2,))), torch.rand(5, 2), torch.rand(5, 2)
     expected = distributions.Normal(1.2 * output.tanh(), 0.3).log_prob(taken) + np.log(2)
-    assert torch.allclose(actions.log_density(output, taken, 0.3), expected.sum(-1), atol=1e-5)
+    assert torch.allclose(
+        actions.log_density(output, taken, torch.tensor(0.3)), expected.sum(-1), atol=1e-5
+    )
 
 
 def test_choices_are_drawn_from_the_softmax_from_any_first_action():
     actions = actions_of(spaces.Discrete(3, start=-1))
     normal = torch.from_numpy(np.random.default_rng(0).standard_normal((4000, 3)))
-    drawn = actions.draw(torch.tensor([0.1, 0.2, 0.7]).log().expand(4000, 3), normal, 0).numpy()
+    drawn = actions.draw(torch.tensor([0.1, 0.2, 0.7]).log().expand(4000, 3), normal).numpy()
     assert set(actions.decode(drawn).flat) == {-1, 0, 1}
     assert drawn.mean(0) == pytest.approx([0.1, 0.2, 0.7], abs=0.02)
 
@@ -115,7 +117,10 @@ def test_the_flag_only_reward_is_zero_on_every_pair():
 
 def test_airls_shaping_cancels_along_an_episode_that_ends():
     network = partial(Stacked, MLP, outputs=1, streams=Streams([0], "test"))
-    shaped, steps = Shaped(Blueprint(network, 1, 1, 0.5, None)), episode(range(3), ended=True)
+    shaped, steps = (
+        Shaped(Blueprint(network, 1, torch.ones(1, 1, 1), 0.5, None)),
+        episode(range(3), ended=True),
+    )
     shaping = shaped.earned(steps) - shaped.network(shaped.inputs(steps))[..., 0]
     total = shaping[0] @ torch.tensor([1, 0.5, 0.25])
     assert total.item() == pytest.approx(
@@ -131,7 +136,7 @@ def test_ending_pays_only_while_the_expert_ends_more_often():
 
 
 def test_a_backup_absorbs_after_an_ending_and_bootstraps_after_a_cut():
-    replay = Replay(episode([0, 2]), torch.ones(1, 2), 10)
+    replay = Replay(episode([0, 2]), torch.ones(1, 2), 10, None)
     replay.add(join(episode(range(2), ended=True), episode(range(4))))
     expected = {
         0: 0.5 + 0.5 * 0.1,  # The next step was left out.
@@ -150,7 +155,7 @@ def test_a_backup_absorbs_after_an_ending_and_bootstraps_after_a_cut():
 def test_a_clones_roll_outs_never_count_as_demonstrated():
     expert = join(episode([0], demonstrated=True), episode([0]), episode([0]))
     replay, uniform = (
-        Replay(expert, torch.tensor([[1.0, 3, 0]]), 5),
+        Replay(expert, torch.tensor([[1.0, 3, 0]]), 5, None),
         torch.arange(100.0)[None] / 100,
     )
     replay.add(episode([0, 1]))

@@ -1,0 +1,93 @@
+"""Every setting of the adversarial neural learners, in one place."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+
+from torch import nn
+
+from tail_torch.errors import require, require_choice, require_count, require_number
+from tail_torch.models.networks import MLP, NetworkFactory, NormedMLP, SmoothMLP, require_factory
+from tail_torch.neural import losses
+from tail_torch.neural.discriminators import Blueprint, Discriminator
+
+LEAST = {"steps": 2, "cloning_updates": 0}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    steps: int = 30_000
+    """The budget of environment steps. Every step that learning takes counts."""
+    warm_up: int = 200
+    """Random steps, which start the replay and help to scale the observations."""
+    batch: int = 128
+    actions: bool = True
+    """Whether it sees the expert's actions. If not, a step is judged by where it led."""
+
+    reward: NetworkFactory = MLP
+    discriminator: Callable[[Blueprint], nn.Module] = Discriminator
+    loss: losses.Loss | None = losses.bounded_difference
+    form: losses.Form = losses.bounded
+    absorbing: bool = True
+    """Whether an ending enters a state with a reward of its own. If not, rewards stop there."""
+    penalty: float = 1.0
+    """The least weight of the gradient penalty. It rises while the sides are too easily told apart."""
+    reward_rate: float = 7e-4
+    reward_updates: int = 4
+    """In each round."""
+
+    critic: NetworkFactory = NormedMLP
+    critics: int = 2
+    discount: float = 0.98
+    lookahead: int = 3
+    """The steps of reward in each of the critic's targets."""
+    optimism: float = 0.0
+    """The weight of the policy's value in the critic's loss, which it then overrates."""
+    expert_share: float = 0.125
+    """Of each of the critic's batches, so that it learns where the policy has not yet been."""
+    rate: float = 1e-3
+    """Adam's step size for the critic and the policy."""
+    updates: int = 40
+    """Of the critic in each round; the policy gets half as many."""
+
+    policy: NetworkFactory = SmoothMLP
+    cloning_updates: int = 1000
+    """Before the game begins."""
+    jitter: float = 0.2
+    """The noise on demonstrated observations that are cloned, in units of their spread."""
+    anchor: float = 0.15
+    """The weight of the policy's cloning loss, for 50 demonstrated steps."""
+    exploration: float = 0.4
+    """For amounts: the noise on actions, in units of the demonstrated actions' spread."""
+    inertia: float = 0.1
+    """For amounts: the price of moving away from the policy's own recent average."""
+    temperature: float = 0.08
+    """For choices: the price of the policy's KL divergence from uniform."""
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+        require(self.discount < 1, f"algo.discount must be below 1, not {self.discount}")
+        for name in "discriminator", "form", *["loss"] * (self.loss is not None):
+            require(
+                callable(getattr(self, name)),
+                f"algo.{name} must be a function: give its _target_ with _partial_: true",
+            )
+
+
+def check_fields(settings: object) -> None:
+    """Refuse what does not fit the type of its field."""
+    for field in fields(settings):  # type: ignore[arg-type]
+        name, value = f"algo.{field.name}", getattr(settings, field.name)
+        if field.type is float:
+            require_number(name, value, most=0.9 if field.name.endswith("share") else math.inf)
+        elif field.type is int:
+            most = math.inf if field.name in ("steps", "iterations") else 100_000
+            require_count(name, value, LEAST.get(field.name, 1), most)
+        elif field.type is bool:
+            require_choice(name, value, (True, False))
+        elif field.type == NetworkFactory:
+            require(
+                value is not None,
+                f"{name} must be a network, since there is no table: use {field.name}=mlp",
+            )
+            require_factory(name, value)
