@@ -16,7 +16,7 @@ VALUE_SCALE = 5
 
 
 class Critic(nn.Module):
-    """`settings.critics` independent networks for each seed. Their values come as [B, copies, N]."""
+    """`settings.critics` independent networks for each seed, whose values are [B, copies, N]."""
 
     def __init__(
         self,

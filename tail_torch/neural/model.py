@@ -113,7 +113,7 @@ class Imagination:
     def lookahead(
         self, settings: Settings, replay: Replay, actor: PolicyPlayer, size: int
     ) -> Lookahead:
-        """`size` runs for each of the critic's updates, half of them from demonstrated observations.
+        """`size` runs for each of the critic's updates, half from demonstrated observations.
 
         Half of either kind begin one noisy step away, so that the critic learns how to come back.
         """

@@ -17,7 +17,7 @@ CLONED, USUAL_STEPS = 32, 50
 CRITIC_FOLLOWS, POLICY_FOLLOWS = 0.08, 0.06
 """How far the averages move: the critic's on every fourth update, the policy's in each round."""
 CENTRING = 0.02
-"""The pull towards the expert's mean action, as a share of `inertia`. It keeps tanh from saturating."""
+"""The share of inertia that pulls to the expert's mean action, so that tanh does not saturate."""
 TARGET_NOISE = 0.4
 """On the action that a target is valued at, as a share of the exploration's."""
 HUBER = 10.0
@@ -139,7 +139,7 @@ class PolicyPlayer:
         return (errors * weights[:, None]).mean((1, 2))
 
     def _guides(self, observations: Tensor) -> list[tuple[Tensor, ...]]:
-        """For each of the policy's updates: the outputs that inertia pulls to, and pairs to clone."""
+        """For each of the policy's updates: where inertia pulls, and the pairs to clone."""
         replay, size = self._replay, self._settings.batch
         count = observations.shape[1] // size * CLONED
         shown = replay.steps(replay.demonstrated_rows(replay.noise.uniform("cloned", count)))
@@ -158,7 +158,7 @@ class PolicyPlayer:
     def _policy_loss(
         self, observations: Tensor, weights: Tensor, pull: Tensor, shown: Tensor, wanted: Tensor
     ) -> Tensor:
-        """−V + inertia · ‖output − pull‖² at `observations`, + anchor · the cloning loss at `shown`.
+        """−V + inertia · ‖output − pull‖² at `observations`, + anchor · cloning at `shown`.
 
         Adam's steps have one size however weak the critic's gradient is. Without inertia, the
         noise of a young critic would drive the actions to their bounds.

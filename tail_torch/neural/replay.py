@@ -10,7 +10,7 @@ from tail_torch.neural.noise import Noise
 from tail_torch.neural.steps import Steps, pick, weighted_rows
 
 LEAST_SPREAD = 0.7
-"""Of a whole action. An expert may be shown only at rest, and yet need all its strength to get there."""
+"""Of a whole action. An expert may be shown only at rest, yet need its strength to get there."""
 
 
 class Lookahead(NamedTuple):

@@ -31,7 +31,7 @@ class Settings:
     absorbing: bool = True
     """Whether an ending enters a state with a reward of its own. If not, rewards stop there."""
     penalty: float = 1.0
-    """The least weight of the gradient penalty. It rises while the sides are too easily told apart."""
+    """The gradient penalty's least weight. It rises while the sides are too easily told apart."""
     reward_rate: float = 7e-4
     reward_updates: int = 4
     """In each round."""

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from tail_torch.errors import InputError, require
 from tail_torch.randomness import Streams
-from tail_torch.tabular.dynamics import Dynamics, SparseTransitions, sum_by_key
+from tail_torch.tabular.dynamics import Dynamics, SparseTransitions
 from tail_torch.tabular.mdp import SUM_TOLERANCE
+from tail_torch.tabular.sparse import sum_by_key
 from tail_torch.tabular.task import TabularTask
 from tail_torch.trajectories import UNOBSERVED, Trajectories
 

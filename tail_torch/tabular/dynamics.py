@@ -16,7 +16,6 @@ from tail_torch.tabular.sparse import (
     compress_rows,
     flat_index,
     row_indices,
-    sum_by_key,  # noqa: F401
     to_entries,
 )
 

@@ -76,6 +76,10 @@ class TabularLesson:
 
         policy = TabularPolicy.from_table(task, table, lift(visits))
         files = self._show(policy, table, reached) | dict(result.files)
+        if task.space.features is not None:
+            from tail_torch.columns.tabled import report_files
+
+            files |= report_files(task.space, policy, result, len(self.demos), notes)
         for name, values in arrays.items():
             files[f"{name}.npz"] = partial(_save_array, policy, name, values)
         reward = arrays.get("reward")

@@ -43,6 +43,9 @@ def test_the_recovered_reward_beats_a_forest_and_the_table(tmp_path):
     assert fit.runs[0]["value_gap"] < 0.3 * min(peer["value_gap"], table["value_gap"])
     assert_close(demos.look_up(fit.policy.table(task)), 1)
     assert np.corrcoef(fit.reward[0, 0].ravel(), mdp.rewards.ravel())[0, 1] > 0.7
+    fit.files["report.html"](tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert page.count("<polyline") == 3 * 2 and "stock is" in page
 
 
 def learned(environment, seeds, learner, count=6, noise=0):
