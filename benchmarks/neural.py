@@ -1,121 +1,175 @@
 #!/usr/bin/env python3
-"""Print the tables of docs/neural.md, by train.py: `targets`, `poor` or `comparison`.
+"""Print the tables of docs/neural.md. Cells that have no result yet are run by train.py.
 
-Finished runs are kept in --folder and not repeated, so the tables share runs and can be resumed.
-Empty it after a change to the code.
+Each cell's result.json and curve.csv are kept in benchmarks/results, where `tail-report` can draw
+them. Delete them after a change to the learners. An interrupted cell goes on from its checkpoint.
 """
 
 import argparse
-import hashlib
 import json
-import statistics
+import shutil
+from contextlib import chdir
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import fmean, stdev
 
 import gymnasium
 import numpy as np
 from harness import TRAIN, header, process, row
 
-from tail_torch.io.demonstrations import write_episodes
-from tail_torch.neural import mean_return, record
-
-ROOT = Path(__file__).parents[1]
-PENDULUM, CART_POLE = "env.id=Pendulum-v1", "env.id=CartPole-v1"
-ACROBOT = "env.id=Acrobot-v1 demos.stride=10"
-TASKS = {  # Each one's settings, and its budget of steps.
-    "pendulum": (f"{PENDULUM} demos.stride=20", 7500),
-    "pendulum_whole": (PENDULUM, 7500),
-    "cart_pole": (f"{CART_POLE} demos.length=20", 11_000),
-    "acrobot": (ACROBOT, 30_000),
-    "acrobot_preset": (f"{ACROBOT} +preset=acrobot", 30_000),
-    "inverted_pendulum": ("env.id=InvertedPendulum-v5 demos.length=20", 7500),
-}
+RESULTS, WORK = Path(__file__).with_name("results"), TRAIN.with_name("outputs") / "neural-benchmark"
+MUJOCO = "Hopper", "HalfCheetah", "Walker2d", "Ant"
+BASELINES = "gail", "dac", "airl", "sqil", "opt_ail"
 LEARNERS = {
-    "neural_bc": "algo=neural_bc",
-    "neural_ail": "algo=neural_ail",
-    "neural_tail": "algo=neural_tail",
+    name: f"algo={name}"
+    for name in ("neural_bc", "neural_ail", "neural_tail", "neural_mbtail", *BASELINES)
+} | {
     "flag_only": "algo=neural_ail algo.anchor=0 reward._target_=tail_torch.neural.Blind",
+    "no_inertia": "algo=neural_tail algo.inertia=0",
+    "no_cloning": "algo=neural_tail algo.anchor=0",
+    "no_actions": "algo=neural_tail algo.actions=false",
+    "no_model": "algo=neural_mbtail algo.imagined_share=0 algo.model_updates=1",
 }
-TARGETS = "pendulum", "pendulum_whole", "cart_pole", "acrobot", "acrobot_preset"
-COMPARED = "pendulum", "cart_pole", "acrobot", "inverted_pendulum"
-COMPARISON_STEPS = 7500
 
 
-def measure(learner: str, task: str, steps: int, seeds: range, folder: Path) -> list[dict]:
-    """Each seed's row of result.json, with its share of its process's CPU `seconds`."""
-    budget = "" if learner == "neural_bc" else f"algo.steps={steps}"
-    overrides = f"{LEARNERS[learner]} env=gym {task} {budget}".split()
-    folder /= hashlib.sha256(" ".join(overrides).encode()).hexdigest()[:12]
-    files = {seed: folder / f"seed-{seed}.json" for seed in seeds}
-    if missing := [seed for seed in seeds if not files[seed].exists()]:
-        overrides += [f"seed={missing[0]}", f"seeds={missing[-1] + 1 - missing[0]}"]
-        seconds = process(TRAIN, *overrides, f"hydra.run.dir={folder}/run").seconds
-        runs = json.loads((folder / "run/result.json").read_text())["runs"]
-        for run in runs:
-            files[run["seed"]].write_text(json.dumps(run | {"seconds": seconds / len(runs)}))
-    return [json.loads(file.read_text()) for file in files.values()]
+@dataclass(frozen=True)
+class Table:
+    tasks: dict[str, str]
+    learners: dict[str, int]
+    """Each one's number of seeds."""
 
 
-def mean_and_error(runs: list[dict], key: str = "normalised_value", digits: int = 2) -> str:
-    values = [run[key] for run in runs]
-    error = statistics.stdev(values) / len(values) ** 0.5 if len(values) > 1 else float("nan")
-    return f"{statistics.mean(values):.{digits}f} ± {error:.{digits}f}"
+def mujoco(settings: str, tasks: tuple[str, ...] = MUJOCO) -> dict[str, str]:
+    """One of the public demonstrations, chosen by the seed, and scored against their returns."""
+    ant = " +env.kwargs.include_cfrc_ext_in_observation=false"
+    return {
+        task: f"env.id={task.partition('-')[0]}-v5 demos.path=demos/{task}.npz demos.count=1 "
+        f"{settings}{ant * (task == 'Ant')}"
+        for task in tasks
+    }
 
 
-def targets(seeds: range, arguments: argparse.Namespace) -> None:
-    """Each seed has a process of its own, so that its time is what a user would wait."""
-    header("task", "steps", "`neural_tail`", "by seed", "most CPU s")
-    for name in arguments.tasks or TARGETS:
-        task, steps = TASKS[name]
-        one = partial(measure, "neural_tail", f"{task} demos.count=1", steps)
-        runs = [one(range(seed, seed + 1), arguments.folder)[0] for seed in seeds]
-        each = ", ".join(f"{run['normalised_value']:.2f}" for run in runs)
-        slowest = max(run["seconds"] for run in runs)
-        row(name, runs[0]["steps"], mean_and_error(runs), each, f"{slowest:.0f}")
+PENDULUM = "env.id=Pendulum-v1"
+TABLES = {
+    "thinned": Table(
+        mujoco("demos.stride=20 algo.steps=50000"),
+        {"neural_tail": 5, "neural_bc": 5}
+        | dict.fromkeys(["neural_ail", *BASELINES, "flag_only"], 3),
+    ),
+    "whole": Table(
+        mujoco("algo.steps=50000") | mujoco("algo.steps=100000", ("HalfCheetah-fast",)),
+        {"neural_tail": 3, "neural_bc": 3},
+    ),
+    "model": Table(mujoco("demos.stride=20 algo.steps=25000"), {"neural_mbtail": 3, "no_model": 3}),
+    "classic": Table(
+        {
+            "Pendulum": f"{PENDULUM} demos.count=1 demos.stride=20 algo.steps=7500",
+            "Pendulum-whole": f"{PENDULUM} demos.count=1 algo.steps=7500",
+            "CartPole": "env.id=CartPole-v1 demos.count=1 demos.length=20 algo.steps=11000",
+            "InvertedPendulum": "env.id=InvertedPendulum-v5 demos.count=1 demos.length=20 "
+            "algo.steps=7500",
+            "Acrobot": "env.id=Acrobot-v1 demos.count=1 demos.stride=10 algo.steps=30000",
+            "CartPole-poor": "env.id=CartPole-v1 demos.path=poor.npz algo.steps=11000",
+        },
+        {"neural_tail": 5, "neural_bc": 5, "flag_only": 3},
+    ),
+    "ablation": Table(
+        {"Pendulum": f"{PENDULUM} demos.count=1 demos.stride=20 algo.steps=3000"}
+        | mujoco("demos.stride=20 algo.steps=15000", ("Ant",)),
+        dict.fromkeys(
+            [
+                "neural_tail",
+                "neural_ail",
+                "no_inertia",
+                "no_cloning",
+                "no_actions",
+                "neural_mbtail",
+            ],
+            3,
+        ),
+    ),
+    "baselines": Table(
+        {"Pendulum": f"{PENDULUM} demos.count=10 algo.steps=20000"}, dict.fromkeys(BASELINES, 3)
+    ),
+}
 
 
-def comparison(seeds: range, arguments: argparse.Namespace) -> None:
-    header("task", "demonstrations", *LEARNERS)
-    for name in arguments.tasks or COMPARED:
-        for count in arguments.counts:
-            cell = f"{TASKS[name][0]} demos.count={count}", COMPARISON_STEPS, seeds
-            # All that the control takes from demonstrations is how often they end, so once will do.
-            learners = [learner for learner in LEARNERS if learner != "flag_only" or count == 1]
-            runs = [measure(learner, *cell, arguments.folder) for learner in learners]
-            row(name, count, *map(mean_and_error, runs), *[""] * (len(LEARNERS) - len(runs)))
-
-
-def leaning(observations: np.ndarray) -> np.ndarray:
+def leaning(observation: np.ndarray) -> int:
     """A poor CartPole expert: it pushes to where the pole leans, and so swings it over."""
-    return (observations[:, 2] > 0).astype(np.int64)
+    return int(observation[2] > 0)
 
 
-def poor(seeds: range, arguments: argparse.Namespace) -> None:
-    """The poor expert is deterministic: the greedy form of a noisy one is a better expert."""
-    make = partial(gymnasium.make, "CartPole-v1")
-    write_episodes(arguments.folder / "poor.csv", record(make, leaning, count=10, seed=100))
-    task = f"{CART_POLE} demos.path={arguments.folder}/poor.csv"
-    returns = {"the expert": [{"value": mean_return(make, leaning, seed)} for seed in seeds]}
-    for learner in "neural_ail", "neural_tail":
-        returns[learner] = measure(learner, task, 11_000, seeds, arguments.folder)
-    header("actor", "return", "by seed")
-    for name, runs in returns.items():
-        each = ", ".join(f"{run['value']:.1f}" for run in runs)
-        row(name, mean_and_error(runs, "value", 1), each)
+def write_poor_log(path: Path) -> None:
+    from tail_torch.neural import record
+
+    log = record(partial(gymnasium.make, "CartPole-v1"), leaning, count=10, seed=100)
+    last = np.isin(np.arange(len(log.actions)), log.lengths.cumsum() - 1)
+    rewards = np.ones(len(last))
+    np.savez(
+        path,
+        observations=log.states,
+        actions=log.actions,
+        terminals=last,
+        timeouts=0 * last,
+        rewards=rewards,
+    )
+
+
+def measure(cell: Path, overrides: list[str], demos: Path | None) -> None:
+    WORK.mkdir(parents=True, exist_ok=True)
+    if demos and not (WORK / "demos").exists():
+        (WORK / "demos").symlink_to(demos.resolve())
+    if "demos.path=poor.npz" in overrides and not (WORK / "poor.npz").exists():
+        write_poor_log(WORK / "poor.npz")
+    folder = WORK / cell.relative_to(RESULTS)
+    with chdir(WORK):
+        seconds = process(TRAIN, *overrides, f"hydra.run.dir={folder}").seconds
+    cell.mkdir(parents=True, exist_ok=True)
+    shutil.copy(folder / "curve.csv", cell)
+    result = json.loads((folder / "result.json").read_text()) | {"cpu_seconds": round(seconds)}
+    (cell / "result.json").write_text(json.dumps(result) + "\n")
+
+
+def summary(cell: Path) -> str:
+    """The mean ± its standard error, the seeds, and the CPU seconds of each."""
+    if not (cell / "result.json").exists():
+        return ""
+    result = json.loads((cell / "result.json").read_text())
+    values = [run["normalised_value"] for run in result["runs"]]
+    error = f" ± {stdev(values) / len(values) ** 0.5:.2f}" if len(values) > 1 else ""
+    each = ", ".join(f"{value:.2f}" for value in values)
+    return f"{fmean(values):.2f}{error} ({each}; {result['cpu_seconds'] / len(values):.0f} s)"
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (targets, poor, comparison)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=tables)
-    parser.add_argument("--tasks", nargs="+", choices=TASKS)
-    parser.add_argument("--counts", nargs="+", type=int, default=[1, 5, 20])
-    parser.add_argument("--seed", type=int, default=100)
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--folder", type=Path, default=ROOT / "outputs/neural-benchmark")
+    parser.add_argument("table", choices=TABLES)
+    parser.add_argument("--run", action="store_true", help="run the cells that have no result")
+    parser.add_argument("--demos", type=Path, help="the folder of Hopper.npz and the others")
+    parser.add_argument("--tasks", nargs="+")
+    parser.add_argument("--learners", nargs="+", choices=LEARNERS)
+    parser.add_argument("--seeds", type=int, help="in place of the table's own numbers")
     arguments = parser.parse_args()
-    seeds = range(arguments.seed, arguments.seed + arguments.seeds)
-    tables[arguments.table](seeds, arguments)
+    table = TABLES[arguments.table]
+    learners = arguments.learners or list(table.learners)
+    header("task", *learners)
+    for task in arguments.tasks or table.tasks:
+        cells = [RESULTS / arguments.table / f"{task}-{learner}" for learner in learners]
+        for cell, learner in zip(cells, learners, strict=True):
+            if arguments.run and not (cell / "result.json").exists():
+                settings = [
+                    item
+                    for item in table.tasks[task].split()
+                    if learner != "neural_bc" or "algo.steps" not in item
+                ]
+                seeds = f"seed=100 seeds={arguments.seeds or table.learners.get(learner, 3)}"
+                measure(
+                    cell,
+                    [*f"{LEARNERS[learner]} env=gym {seeds}".split(), *settings],
+                    arguments.demos,
+                )
+        row(task, *map(summary, cells))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ defaults:
 algo:
   _target_: tail_torch.neural.NeuralAIL
   steps: 30000 # Every environment step that learning takes.
-  warm_up: 200
+  warm_up: 500
   batch: 128
   actions: true # With false, it imitates the observations alone.
 

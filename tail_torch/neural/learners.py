@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -36,6 +37,8 @@ from tail_torch.sealing import sealed
 from tail_torch.simulator import Simulator
 
 CLONING_RATE = 3e-3
+RANDOM_EPISODE = 25
+"""The warm-up's episodes are this short, so that it meets many starts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,13 +121,16 @@ class NeuralAIL(Settings, NeuralLearner):
         self, demos: Demonstrations, simulator: Simulator[Steps], streams: Streams, monitor: Monitor
     ) -> Result:
         actions, chance = demos.actions, streams.child("warm-up").generators
-        at_random = Behaviour(lambda *_: np.array([actions.random(stream) for stream in chance]))
+        at_random = Behaviour(
+            lambda *_: np.array([actions.random(stream) for stream in chance]),
+            [RANDOM_EPISODE] * len(chance),
+        )
         warm_up = simulator.rollout(at_random, min(self.warm_up, self.steps // 2))
         scaling = Scaling.of(demos.steps.observations, demos.weights, warm_up.observations)
         shown, own = scaling.steps(demos.steps), scaling.steps(warm_up)
 
         policy, snapshot = self._new_policy(demos, scaling, streams)
-        if self.actions:
+        if self.actions and self.anchor:
             cloning = streams.child("cloning")
             clone(
                 policy,
@@ -149,10 +155,11 @@ class NeuralAIL(Settings, NeuralLearner):
         players = Players(self, actions, policy, replay, imagination, streams)
         rounds = play(players, simulator, scaling, snapshot, monitor)
 
-        learned, reward, files = snapshot(), None, {}
+        learned, reward, files = snapshot(), None, dict[str, Callable[[Path], None]]()
         if isinstance(scorer := players.reward.discriminator, Discriminator):
             networks = scorer.network.unstacked()
             reward = NetworkReward(learned, networks, tabulated(self.form), scorer.spreads)
+            files["reward.npz"] = reward.save
         if imagination is not None:
             files["model.npz"] = imagination.model.save
         return Result(learned, rounds, steps=simulator.spent, reward=reward, files=files)
@@ -182,7 +189,7 @@ class NeuralTAIL(NeuralAIL):
     def expert_side(
         self, demos: Steps, weights: Tensor, roll_out_clone: Callable[[int], Steps]
     ) -> tuple[Steps, Tensor]:
-        count = int(self.rollout_share * self.steps) * self.actions
+        count = int(self.rollout_share * self.steps) if self.actions and self.anchor else 0
         return replay_estimate(demos, weights, roll_out_clone(count)) if count else (demos, weights)
 
 

@@ -12,7 +12,7 @@ from tail_torch.neural.steps import Steps
 
 MOST_CODES = 1024
 """A choice among more than this many values is taken for an amount."""
-OTHERS_SHARE = 0.15
+OTHERS_SHARE = 0.7
 LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -67,7 +67,7 @@ class Scaling(NamedTuple):
         shift = (demonstrated * shares).sum(1, True)
         variance = ((demonstrated - shift).square() * shares).sum(1, True)
         if other is not None:
-            variance += OTHERS_SHARE**2 * (other - shift).square().mean(1, True)
+            variance += OTHERS_SHARE**2 * other.var(1, correction=0, keepdim=True)
         scale = variance.sqrt()
         return cls(shift.float(), scale.where(scale > 1e-6 * shift.abs(), 1).float())
 

@@ -18,7 +18,7 @@ LEAST = {"steps": 2, "cloning_updates": 0}
 class Settings:
     steps: int = 30_000
     """The budget of environment steps. Every step that learning takes counts."""
-    warm_up: int = 200
+    warm_up: int = 500
     """Random steps, which start the replay and help to scale the observations."""
     batch: int = 128
     actions: bool = True

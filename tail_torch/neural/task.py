@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from tail_torch.envs.gym.stepping import Played, time_limit
-from tail_torch.errors import InputError, require, require_count, require_memory, require_number
+from tail_torch.envs.gym.stepping import time_limit
+from tail_torch.errors import require, require_count, require_memory
 from tail_torch.io.archive import save_arrays
 from tail_torch.io.episodes import CUT_OFF, Episodes
 from tail_torch.monitor import Monitor
@@ -19,19 +19,18 @@ from tail_torch.neural.actions import Actions, actions_of
 from tail_torch.neural.collector import Collector
 from tail_torch.neural.curve import CurveMonitor
 from tail_torch.neural.demonstrations import Recordings, check_episodes, demonstrations_of
-from tail_torch.neural.evaluation import EPISODES, Agent, Arena, MakeEnv, mean_total
+from tail_torch.neural.evaluation import EPISODES, Agent, Arena, MakeEnv
 from tail_torch.neural.observations import Observations
 from tail_torch.neural.policy import NetworkPolicy
+from tail_torch.neural.scoring import Judge
 from tail_torch.protocols import Learner, Lesson, Policy, Task
-from tail_torch.randomness import Streams, generator
-from tail_torch.report.statistics import mean_interval
+from tail_torch.randomness import Streams
 from tail_torch.result import Fit, Result, Scores, rows
 from tail_torch.simulator import Simulator
+from tail_torch.tabular.policy import TabularPolicy
 
 BYTES_A_NUMBER, BYTES_A_STEP = 64, 400  # In Python's lists, while episodes are recorded.
 WITHOUT_ACTIONS = "\nTo imitate the observations alone, use algo=neural_tail algo.actions=false"
-CURVE_SHARE = 0.1
-"""Of `episodes`, for a point of the learning curve."""
 
 
 @dataclass(frozen=True)
@@ -64,10 +63,9 @@ class VectorTask(Task):
         step = BYTES_A_STEP + BYTES_A_NUMBER * observed.flat.width
         require_memory(count * limit * (step + len(self.seeds) * step / 8), f"demos.count={count}")
         with Arena(self.make_env) as arena:
-            play = partial(self._expert_plays, arena, count, noise, "demonstrations")
-            return Recordings(
-                [arena.episodes(play(seed), "the expert's episodes") for seed in self.seeds]
-            )
+            expert_plays = self._judge(noise).expert_plays
+            played = (expert_plays(arena, count, seed, "demonstrations") for seed in self.seeds)
+            return Recordings([arena.episodes(own, "the expert's episodes") for own in played])
 
     def encode(self, episodes: Episodes, check_dynamics: bool = True) -> Recordings:
         observed, actions, limit = self._spaces
@@ -109,112 +107,57 @@ class VectorTask(Task):
         observed, actions, limit = self._spaces
         plays = learner.transitions == "simulator"
         shown = demonstrations_of(demos, observed, actions, limit, not plays, self.device)
-        training, judge = Arena(self.make_env), self.shown_by(demos)
+        training, judge = Arena(self.make_env), self.shown_by(demos)._judge(noise)
         collector = Collector(training.steppers(len(self.seeds) * plays), observed, actions)
-        curve = CurveMonitor(monitor, self.seeds, self.points, self._quick_values, collector)
+        curve = CurveMonitor(monitor, self.seeds, self.points, judge.quick_values, collector)
 
         def review(result: Result) -> Fit:
             training.close()
-            scores, visited = judge._scores(result.policy, noise)
-            scores |= {"steps": torch.tensor(0).expand(len(self.seeds))} | result.scores(
-                len(self.seeds)
-            )
-            scores["episodes"] = torch.tensor(
-                collector.episodes if plays else [0] * len(self.seeds)
-            )
-            scores["demonstrations"] = torch.tensor(list(map(len, demos.episodes)))
-            scores["demonstrated_steps"] = torch.tensor(
-                [own.lengths.sum() for own in demos.episodes]
-            )
-            scores["transitions"] = shown.steps.demonstrated.sum(1).long()
-            files = {
-                "curve.csv": curve.finish(result.steps or 0, scores),
-                "occupancy.npz": partial(_save_visits, self.seeds, visited),
+            scores, visited = judge.scores(result.policy)
+            counts = {
+                "steps": [result.steps or 0] * len(self.seeds),
+                "episodes": collector.episodes or [0] * len(self.seeds),
+                "demonstrations": [len(own) for own in demos.episodes],
+                "demonstrated_steps": [own.lengths.sum() for own in demos.episodes],
+                "transitions": shown.weights.count_nonzero(1).tolist(),
             }
-            if result.reward is not None:
-                files["reward.npz"] = result.reward.save
-            return Fit(
-                result.policy,
-                rows(self.seeds, scores),
-                [],
-                result.reward,
-                visited,
-                files | dict(result.files),
-            )
+            scores |= result.scores(len(self.seeds))
+            scores |= {name: torch.tensor(own, device="cpu") for name, own in counts.items()}
+            files = dict(result.files)
+            files["curve.csv"] = curve.finish(result.steps or 0, scores)
+            files["occupancy.npz"] = partial(_save_visits, self.seeds, visited)
+            return Fit(result.policy, rows(self.seeds, scores), [], result.reward, visited, files)
 
         simulator = Simulator(collector, self.streams("simulator")) if plays else None
         return Lesson(shown, simulator, curve, review)
 
     def evaluate(self, policy: Policy, noise: float = 0) -> Scores:
         observed, actions, _ = self._spaces
-        if not isinstance(policy, NetworkPolicy):
-            raise InputError(f"the policy is no network, and {self.name} is not tabular")
         require(
-            policy.observed.width == observed.width
-            and policy.actions.flat.space == actions.flat.space,
-            f"the policy was learned with other observations or actions than those of {self.name}",
+            not isinstance(policy, TabularPolicy),
+            f"the policy is a table, and {self.name} is not tabular",
         )
-        return self._scores(policy, noise)[0]
+        if isinstance(policy, NetworkPolicy):
+            same = (
+                policy.observed.width == observed.width
+                and policy.actions.flat.space == actions.flat.space
+            )
+            require(
+                same,
+                f"the policy was learned with other observations or actions than {self.name}'s",
+            )
+        return self._judge(noise).scores(policy)[0]
 
-    def _scores(self, policy: NetworkPolicy, noise: float) -> tuple[Scores, list[Episodes]]:
-        """The normalised value is 0 for random actions and 1 for the expert."""
-        values, floors, ceilings, visited = [], [], [], []
-        known = self.expert_returns is not None and len(self.expert_returns)
-        with Arena(self.make_env) as arena:
-            for seed in self.seeds:
-                played = arena.play(_greedy(policy, seed), self.episodes, seed)
-                visited.append(arena.episodes(played, "the policy's episodes"))
-                values.append(mean_interval([episode.total for episode in played]))
-                chance = Agent.random(self._spaces[1], generator(seed, "random"))
-                floors.append(mean_total(arena.play(chance, self.episodes, seed)))
-                if self.expert:
-                    ceilings.append(
-                        mean_total(
-                            self._expert_plays(arena, self.episodes, noise, "evaluation", seed)
-                        )
-                    )
-                else:
-                    ceilings.append(float(np.mean(self.expert_returns)) if known else np.nan)  # type: ignore[arg-type]
-        estimates, floor, ceiling = (
-            torch.from_numpy(np.array(own)) for own in (values, floors, ceilings)
+    def _judge(self, noise: float) -> Judge:
+        return Judge(
+            self.make_env,
+            self._spaces[1],
+            self.seeds,
+            self.episodes,
+            self.expert,
+            noise,
+            self.expert_returns,
         )
-        value = estimates[:, 0]
-        return {
-            "value": value,
-            "value_interval": estimates[:, 1:],
-            "random_value": floor,
-            "expert_value": ceiling,
-            "value_gap": ceiling - value,
-            "normalised_value": ((value - floor) / (ceiling - floor)).where(
-                ceiling > floor, np.nan
-            ),
-        }, visited
-
-    def _quick_values(self, policy: NetworkPolicy) -> list[float]:
-        count = max(round(CURVE_SHARE * self.episodes), 1)
-        with Arena(self.make_env) as arena:
-            return [
-                mean_total(arena.play(_greedy(policy, seed), count, seed, "curve"))
-                for seed in self.seeds
-            ]
-
-    def _expert_plays(
-        self, arena: Arena, count: int, noise: float, purpose: str, seed: int
-    ) -> list[Played]:
-        require_number("demos.noise", noise, 0, 1)
-        assert self.expert is not None
-        noisy = self.expert.with_noise(
-            noise, self._spaces[1], generator(seed, f"noise in {purpose}")
-        )
-        return arena.play(noisy, count, seed, purpose)
-
-
-def _greedy(policy: NetworkPolicy, seed: int) -> Agent:
-    """The policy of `seed`; for a seed that was not trained, the first."""
-    run = list(policy.seeds).index(seed) if seed in policy.seeds else 0
-    return Agent(
-        lambda running: policy.act_on_rows([own.observations[-1] for own in running], run=run)
-    )
 
 
 def _save_visits(seeds: Sequence[int], visited: Sequence[Episodes], path: Path) -> None:

@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import tail_torch as tt
 from tail_torch import neural
+from tail_torch.io.demonstrations import write_episodes
 from tail_torch.io.episodes import Episodes
 from tail_torch.monitor import Monitor
 from tail_torch.neural.evaluation import Agent
@@ -183,3 +184,10 @@ def test_a_network_learns_a_task_that_has_a_table():
     grid = tt.make_task(tt.envs.Gridworld(size=3))
     with pytest.raises(tt.InputError, match="solver=gradient"):
         tt.fit(grid, grid.demonstrate(1), neural.NeuralBC())
+
+
+def test_a_policy_over_columns_is_scored_in_the_task_of_its_log(tmp_path):
+    task = small("CartPole-v1")
+    write_episodes(tmp_path / "log.csv", task.demonstrate(20).episodes[0])
+    policy = tt.fit(*tt.load_log(tmp_path / "log.csv")).policy
+    assert tt.evaluate(task, policy)[0]["value"] == 15

@@ -40,7 +40,8 @@ def test_the_result_the_curves_and_a_second_evaluation(train, command):
     evaluated = command(cli.evaluate, "run", "--json")
     assert json.loads(evaluated.out)[1].items() <= run.items()
     command(cli.evaluate, "run", "env.id=Pendulum-v1").assert_refused("Pendulum-v1")
-    assert weights(train(f"{job} seed=4", "alone")) == weights(both, 4) != weights(both, 3)
+    alone = pytest.approx(weights(train(f"{job} seed=4", "alone")), abs=1e-4)  # Up to rounding.
+    assert weights(both, 4) == alone and weights(both, 3) != alone
 
     events = EventAccumulator(str(both.folder)).Reload()
     for tag in "objective", "roughness", "critic_loss", "absorbing_reward", "training_return":
@@ -229,3 +230,21 @@ def test_a_network_of_your_own_goes_in_by_its_target(train, monkeypatch):
         load_policy(finished.folder)
     with pytest.raises(InputError, match="another network"):
         load_policy(finished.folder, torch.nn.Linear)
+
+
+def test_a_new_algorithm_is_one_function_and_one_yaml_file(train, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples/plugin")
+    job = f"--config-dir={ROOT / 'examples/plugin'} {GAME} {PENDULUM}"
+    own = train(f"{job} algo=least_squares")
+    assert own.result["settings"]["algo.loss._target_"] == "least_squares.least_squares"
+    assert weights(own) != weights(train(f"{job} algo=neural_ail", "usual"))
+
+
+def test_wrappers_and_a_log_without_actions(train, tmp_path):
+    np.savez(tmp_path / "seen.npz", states=np.random.default_rng(0).random((2, 31, 4)))
+    job = f"{GAME} {PENDULUM} demos.path=seen.npz"
+    job += " env.wrappers=[gymnasium.wrappers:TimeAwareObservation]"
+    train(job).assert_refused("algo.actions=false")
+    finished = train(f"{job} algo.actions=false")
+    assert finished.result["runs"][0]["transitions"] == 60
+    assert -1 < load_reward(finished.folder)([1, 0, 0, 3], [1, 0, 0, 4]) < 1
