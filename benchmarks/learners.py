@@ -142,6 +142,25 @@ def ablation() -> None:
         row(*cells)
 
 
+def numbered() -> None:
+    """The two tasks on which a clone does better, given the state's number as a feature."""
+
+    def with_feature(draw: Any) -> tasks.Drawn:
+        def drawn(stream: Any) -> tt.MDP:
+            mdp = draw(stream)
+            mdp.features = torch.arange(mdp.states, dtype=torch.float64)[:, None]
+            return mdp
+
+        return tasks.Drawn(drawn)
+
+    settings = False, "auto", True
+    header("task, 30 seeds", "`bc`", "`bc`, shared steps", *(f"columns={own}" for own in settings))
+    for draw, count in (tasks.option, 3), (tasks.aimless, 4):
+        learners = (tt.TAILPlus(columns=own) for own in settings)
+        scores = Problem(with_feature(draw), count, 30).scores(*CLONES, *learners)
+        row(draw.__name__, *map(with_error, scores))
+
+
 def episodes() -> None:
     """mbtail_plus's value gap on reset_cliff with m=100, over 200 seeds."""
     budgets = 100, 500, 1000, 2000
@@ -160,4 +179,4 @@ def episodes() -> None:
 if __name__ == "__main__":
     tune_process()
     torch.set_num_threads(1)
-    run_sections(__doc__, [built_in, others, noisy, ablation, episodes])
+    run_sections(__doc__, [built_in, others, noisy, ablation, numbered, episodes])
