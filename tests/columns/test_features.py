@@ -76,6 +76,14 @@ def test_in_a_maze_the_table_keeps_its_policy_and_the_fits_are_spared(hasty):
     assert asked.findings[0].reward.any() and asked.findings[0].weights == {"table": 1}
 
 
+def test_a_wide_maze_is_left_to_the_table_unless_only_the_log_is_known(hasty):
+    task = tt.make_task(Gridworld(23, horizon=40))
+    demos, streams = task.demonstrate(8), task.streams("learner")
+    for access, is_fitted in (task.dynamics, False), (None, True):
+        (findings,) = tt.TAILPlus().learn(demos, access, streams, Monitor()).findings
+        assert findings.reward is None and (len(findings.weights) > 1) == is_fitted
+
+
 def test_features_that_only_number_the_states_are_not_looked_at():
     table = np.full((9, 2, 9), 1 / 9)
     mdp = tt.MDP(table, table[0, 0], 3, np.eye(9, 2), features=np.eye(9))

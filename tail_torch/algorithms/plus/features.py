@@ -1,5 +1,6 @@
 """A tabular task's features as columns: classifiers and a reward, beside the table's own guess."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +18,8 @@ from tail_torch.randomness import Streams
 
 MOST_CELLS = 1_000_000
 """In a task with more, the classifiers ignore the step, and so need only a row for each state."""
+MOST_PLANNED = 5_000_000
+"""Entries of a table. Recovering a reward plans about a hundred times."""
 LEAST_CHANCE = 1e-6
 
 
@@ -61,7 +64,8 @@ class FeatureUse:
         decisions = Decisions.of(features[states], codes, judged.actions, choices, lengths, stream)
         held = decisions.folds >= 0
         chances, weights, reward = judged.chances.copy(), {"table": 1.0}, None
-        if self.always or worth_fitting(decisions, judged, len(features), stream):
+        space = self.evidence.dynamics.space
+        if self.always or worth_fitting(decisions, judged, space, self.plans, stream):
             parts = self._fit(run, features, decisions, judged, stream)
             weights, reward = _weigh(parts, judged[held]), parts.reward
             if weights != {"table": 1}:
@@ -92,7 +96,7 @@ class FeatureUse:
         parts = _Parts(
             {"classifiers": table}, {"classifiers": held_out}, dict(mixture.weights), slip
         )
-        if not self.plans:
+        if not self.plans or math.prod(space.shape[1:]) > MOST_PLANNED:
             return parts
         seed = torch.tensor([run], device=space.device)
         transitions = self.evidence.dynamics.transitions.select(seed)
@@ -122,7 +126,7 @@ def _weigh(parts: _Parts, judged: Judged) -> dict[str, float]:
 
     It alone plans a way back to known states, which likelihood gives it no credit for.
     """
-    unseen = ~judged.counts.any(1)
+    unseen = judged.counts.sum(1) == 0
     new, chances = judged[unseen], {name: own[unseen] for name, own in parts.held_out.items()}
     others = mixed(chances, weigh(chances, new.actions, parts.slip))
     if new.mistakes(new.chances) <= new.mistakes(others):

@@ -16,6 +16,7 @@ MOST_FEATURES = 256
 FEWEST_STATES = 8
 """With fewer new ones in held-out episodes, the demonstrations leave little to guess."""
 SMALL_TASK = 500
+LONG_STAY = 10
 
 
 def telling_features(space: Space) -> Tensor | None:
@@ -64,15 +65,22 @@ class Judged:
         """In how many states `chances` [N, A] get a decision wrong. Repeats say little more."""
         return len(np.unique(self.cells[chances.argmax(1) != self.actions, 1]))
 
+    def comes_to_rest(self) -> bool:
+        """Whether some state is often stayed in, and never left."""
+        steps, states = self.cells.T
+        before, after = states[:-1][steps[1:] > 0], states[1:][steps[1:] > 0]
+        stays = np.bincount(before[~np.isin(before, before[before != after])])
+        return bool((stays >= LONG_STAY).any())
+
 
 def worth_fitting(
-    decisions: Decisions, judged: Judged, states: int, stream: np.random.Generator
+    decisions: Decisions, judged: Judged, space: Space, plans: bool, stream: np.random.Generator
 ) -> bool:
     """Whether held-out episodes leave enough to guess, and the features may guess it better.
 
-    With one or two features the transitions often say more, as in a maze, so the table is compared
-    with one tree in the new states. On a small task the fits take many times as long as the table,
-    and the tree must be plainly better. On a larger one it must not be far worse.
+    One or two features may be no more than a place on a map. If episodes there head for an end, the
+    table plans the way past walls that no smooth function knows of. On a small map the fits take
+    many times as long as the table, so one tree must first do plainly better in the new states.
     """
     tested = judged[decisions.folds >= 0]
     new = tested[tested.strange]
@@ -80,11 +88,13 @@ def worth_fitting(
         return False
     if decisions.values.shape[1] > 2:
         return True
-    small, table = states < SMALL_TASK, new.mistakes(new.chances)
-    if small and table < FEWEST_STATES:
+    if plans and (space.absorbing or judged.comes_to_rest()):
+        return False
+    if space.states >= SMALL_TASK:
+        return True
+    if (table := new.mistakes(new.chances)) < FEWEST_STATES:
         return False
     folds = range(decisions.folds.max() + 1)
     trees = [grow_tree(decisions[decisions.folds != fold], stream) for fold in folds]
     tree = new.mistakes(held_out_chances(trees, decisions)[tested.strange])
-    error = (table + 1) ** 0.5
-    return table - 1.5 * error > tree if small else table + 2 * error > 0.6 * tree
+    return tree < table - 1.5 * (table + 1) ** 0.5
