@@ -31,8 +31,8 @@ algo:
 
   policy: ${policy}
   cloning_updates: 1000
-  jitter: 0.2
-  anchor: 0.15
+  jitter: 0.15
+  anchor: 0.1
   exploration: 0.4
   inertia: 0.1
   temperature: 0.08

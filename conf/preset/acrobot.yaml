@@ -2,6 +2,5 @@
 # For neural_ail and neural_tail, as +preset=acrobot: tasks where an action pays off only later.
 algo:
   lookahead: 5
-  anchor: 0.3
-  penalty: 1.0
-  updates: 12
+  anchor: 0.03
+  updates: 20

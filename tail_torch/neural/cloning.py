@@ -1,5 +1,7 @@
 """Behavioural cloning with a network."""
 
+from torch import Tensor
+
 from tail_torch.errors import require
 from tail_torch.monitor import Monitor
 from tail_torch.neural.actions import Actions
@@ -9,6 +11,18 @@ from tail_torch.neural.steps import Steps, pick, weighted_rows
 from tail_torch.randomness import Streams
 
 BATCH, ROUND = 128, 50
+USUAL_STEPS = 50
+
+
+def evidence(demonstrated: Tensor) -> Tensor:
+    """[B] √(the number of demonstrated steps / 50), from their flags [B, R]."""
+    return (demonstrated.sum(1) / USUAL_STEPS).sqrt()
+
+
+def jittered(observations: Tensor, noise: Noise, jitter: float, evidence: Tensor) -> Tensor:
+    """Noise keeps a clone smooth between the demonstrated steps, and so shrinks as they crowd."""
+    spread = jitter / evidence.clamp_min(1)[:, None, None]
+    return observations.addcmul(noise.normal("jitter", *observations.shape[1:]), spread)
 
 
 def clone(
@@ -21,18 +35,15 @@ def clone(
     streams: Streams,
     monitor: Monitor,
 ) -> None:
-    """Fit `policy` in place: by cross-entropy, or for amounts by squared error.
-
-    Gaussian noise of the spread `jitter` on the observations keeps it smooth between them.
-    """
+    """Fit `policy` in place: by cross-entropy, or for amounts by squared error."""
     optimizer, noise = Descent(policy, rate), Noise(streams)
     starts = range(0, updates, ROUND)
     # The step size depends on `updates`, so a longer run must not go on from a shorter one.
     for index in monitor.loop(f"cloning-{updates}", len(starts), policy=policy, adam=optimizer):
         noise.redraw(index)
         rows = weighted_rows(demos.demonstrated, noise.uniform("rows", ROUND * BATCH))
-        seen, taken = pick(demos.observations, rows), pick(demos.actions, rows)
-        seen.add_(noise.normal("jitter", *seen.shape[1:]), alpha=jitter)
+        seen = jittered(pick(demos.observations, rows), noise, jitter, evidence(demos.demonstrated))
+        taken = pick(demos.actions, rows)
         batches = seen.split(BATCH, 1), taken.split(BATCH, 1)
         for update, observations, wanted in zip(
             range(starts[index], updates), *batches, strict=False

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tail_torch.neural.actions import Actions, Amounts
+from tail_torch.neural.cloning import evidence, jittered
 from tail_torch.neural.critics import backup, critic_for, last_successors
 from tail_torch.neural.replay import Lookahead, Replay
 from tail_torch.neural.reward_player import RewardPlayer
@@ -12,9 +13,9 @@ from tail_torch.neural.settings import Settings
 from tail_torch.neural.stacked import Average, Descent, Stacked
 from tail_torch.randomness import Streams
 
-CLONED, USUAL_STEPS = 32, 50
-"""The demonstrated steps in each update of the policy, and the number that `anchor` is set for."""
-CRITIC_FOLLOWS, POLICY_FOLLOWS = 0.08, 0.06
+CLONED = 32
+"""The demonstrated steps in each update of the policy."""
+CRITIC_FOLLOWS, POLICY_FOLLOWS = 0.08, 0.08
 """How far the averages move: the critic's on every fourth update, the policy's in each round."""
 CENTRING = 0.02
 """The share of inertia that pulls to the expert's mean action, so that tanh does not saturate."""
@@ -67,10 +68,9 @@ class PolicyPlayer:
         self.exploration = settings.exploration * spread
         """[B, 1, 1] the spread of the noise on amounts."""
         # Each demonstrated step is evidence, so more of them hold the policy more firmly.
-        self._anchor = (
-            settings.anchor * settings.actions * (replay.demonstrated_count / USUAL_STEPS).sqrt()
-        )
-        self._anchor *= actions.width / spread.flatten().square()
+        self._evidence = evidence(replay.demonstrated)
+        weight = settings.anchor * settings.actions * actions.width
+        self._anchor = weight * self._evidence / spread.flatten().square()
 
     def draw(self, observations: Tensor, name: str, share: float = 1) -> Tensor:
         """Actions [B, N, K] with a `share` of the exploration's noise, which `name` tells apart."""
@@ -143,13 +143,12 @@ class PolicyPlayer:
         replay, size = self._replay, self._settings.batch
         count = observations.shape[1] // size * CLONED
         shown = replay.steps(replay.demonstrated_rows(replay.noise.uniform("cloned", count)))
-        jitter = replay.noise.normal("jitter", count, observations.shape[-1])
-        jittered = shown.observations.add(jitter, alpha=self._settings.jitter)
+        seen = jittered(shown.observations, replay.noise, self._settings.jitter, self._evidence)
         pull = self._recent.module(observations).lerp(self._usual, CENTRING)
         return list(
             zip(
                 pull.split(size, 1),
-                jittered.split(CLONED, 1),
+                seen.split(CLONED, 1),
                 shown.actions.split(CLONED, 1),
                 strict=True,
             )

@@ -35,8 +35,8 @@ class Replay:
         require_memory(4 * batch * shape[1] * size, f"algo.steps={capacity}", rows.device)
         self._table, self._width = rows.new_zeros(shape), expert.observations.shape[-1]
         self._table[:, : self._first] = rows
-        self._weights, self._demonstrated = weights, expert.demonstrated
-        self.noise, self.demonstrated_count = noise, expert.demonstrated.sum(1)
+        self._weights, self.demonstrated = weights, expert.demonstrated
+        self.noise = noise
         # Of the steps that a kept ending stands for, only one ended.
         self.expert_ending_rate = (expert.ended * expert.demonstrated).sum(1) / weights.sum(1)
         self._size = 0
@@ -56,7 +56,7 @@ class Replay:
 
     def demonstrated_rows(self, uniform: Tensor) -> Tensor:
         """Steps that the expert itself took, without those that an estimator added."""
-        return weighted_rows(self._demonstrated, uniform)
+        return weighted_rows(self.demonstrated, uniform)
 
     def own_rows(self, uniform: Tensor) -> Tensor:
         return self._first + (uniform.double() * self._device_size).long()
@@ -91,7 +91,7 @@ class Replay:
     def demonstrated_actions(self, known: bool) -> tuple[Tensor, Tensor]:
         """Their mean and their spread [B, 1, K]; if they are not `known`, those of random ones."""
         actions = Steps.unpacked(self._table[:, : self._first], self._width).actions
-        shares = (self._demonstrated / self.demonstrated_count[:, None]).double()[..., None]
+        shares = (self.demonstrated / self.demonstrated.sum(1, True)).double()[..., None]
         mean = (actions * shares).sum(1, True)
         spread = (
             ((actions - mean).square() * shares)

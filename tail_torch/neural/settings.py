@@ -53,9 +53,9 @@ class Settings:
     policy: NetworkFactory = SmoothMLP
     cloning_updates: int = 1000
     """Before the game begins."""
-    jitter: float = 0.2
+    jitter: float = 0.15
     """The noise on demonstrated observations that are cloned, in units of their spread."""
-    anchor: float = 0.15
+    anchor: float = 0.1
     """The weight of the policy's cloning loss, for 50 demonstrated steps."""
     exploration: float = 0.4
     """For amounts: the noise on actions, in units of the demonstrated actions' spread."""
