@@ -140,7 +140,10 @@ def optimal() -> None:
 
 def mistakes(cases: dict[str, list[dict]], learners: list[str]) -> None:
     header("expert", *learners)
+    pooled: dict[str, list[dict]] = {}
     for title, runs in cases.items():
+        pooled.setdefault(f"all, {title.partition(', ')[2]}", []).extend(runs)
+    for title, runs in (cases | pooled).items():
         wrong, lost = means(runs, "wrong"), means(runs, "missed")
         row(title, *(f"{100 * wrong[key]:.2f} / {100 * lost[key]:.1f}" for key in learners))
 
