@@ -41,7 +41,8 @@ class PolicyPlayer:
             replay,
             reward,
         )
-        forever = 1 / (1 - settings.discount)
+        self._discount = settings.discount_for(actions)
+        forever = 1 / (1 - self._discount)
         self._values = reward.least * forever, reward.most * forever
         # Starting low, an action that was never tried does not look better than those that were.
         start = torch.lerp(*self._values, 0.2)
@@ -114,7 +115,7 @@ class PolicyPlayer:
         successors, target, discount = (
             last_successors(ahead),
             self._target.module,
-            self._settings.discount,
+            self._discount,
         )
         if isinstance(self._actions, Amounts):
             onward = target(successors, self.draw(successors, "target", TARGET_NOISE))

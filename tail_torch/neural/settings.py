@@ -9,6 +9,7 @@ from torch import nn
 from tail_torch.errors import require, require_choice, require_count, require_number
 from tail_torch.models.networks import MLP, NetworkFactory, NormedMLP, SmoothMLP, require_factory
 from tail_torch.neural import losses
+from tail_torch.neural.actions import Actions, Choices
 from tail_torch.neural.discriminators import Blueprint, Discriminator
 
 LEAST = {"steps": 2, "cloning_updates": 0}
@@ -38,7 +39,8 @@ class Settings:
 
     critic: NetworkFactory = NormedMLP
     critics: int = 2
-    discount: float = 0.98
+    discount: float | None = None
+    """γ. Left out, it is 0.99 for choices, and 0.98 for amounts, whose critics are noisier."""
     lookahead: int = 3
     """The steps of reward in each of the critic's targets."""
     optimism: float = 0.0
@@ -66,12 +68,18 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_fields(self)
-        require(self.discount < 1, f"algo.discount must be below 1, not {self.discount}")
+        if self.discount is not None:
+            require_number("algo.discount", self.discount)
+            require(self.discount < 1, f"algo.discount must be below 1, not {self.discount}")
         for name in "discriminator", "form", *["loss"] * (self.loss is not None):
             require(
                 callable(getattr(self, name)),
                 f"algo.{name} must be a function: give its _target_ with _partial_: true",
             )
+
+    def discount_for(self, actions: Actions) -> float:
+        usual = 0.99 if isinstance(actions, Choices) else 0.98
+        return usual if self.discount is None else self.discount
 
 
 def check_fields(settings: object) -> None:
