@@ -12,7 +12,7 @@ from tail_torch.errors import require
 from tail_torch.io.episodes import Episodes
 from tail_torch.io.layout import ColumnNames, Layout
 from tail_torch.monitor import Monitor
-from tail_torch.protocols import Learner, Policy, Task, checked_seeds
+from tail_torch.protocols import Learner, Policy, Task, checked_seeds, needs_table
 from tail_torch.result import Fit, rows
 from tail_torch.sealing import sealed
 from tail_torch.tabular.task import TabularTask, draw_task
@@ -100,7 +100,7 @@ def evaluate(task: Task, policy: Policy, noise: float = 0) -> list[dict[str, Any
 
 def suited_task(task: Task, user: Learner | Policy | None) -> Task:
     """`task`, or for a neural learner or policy the same task without its table."""
-    if getattr(user, "needs_table", True) or not isinstance(task, TabularTask):
+    if needs_table(user) or not isinstance(task, TabularTask):
         return task
     from tail_torch.neural.untabled import without_table
 

@@ -27,7 +27,8 @@ MAX_SEEDS = 100_000
 class Learner(Protocol):
     """Learns a policy for each seed of a batch. It has no files, and never sees a reward.
 
-    One that takes observations as rows of numbers says so with `needs_table = False`.
+    One that takes observations as rows of numbers says so with `needs_table = False`, and
+    one that can learn from a log with columns with `reads_columns = True`.
     """
 
     @property
@@ -112,6 +113,11 @@ class Task(ABC):
     @abstractmethod
     def evaluate(self, policy: Policy, noise: float = 0) -> Scores:
         """The policy's value and its gap to the expert, as far as the task knows them."""
+
+
+def needs_table(user: Learner | Policy | None) -> bool:
+    """Whether a learner or a policy goes by states' numbers, unless it says otherwise."""
+    return getattr(user, "needs_table", True)
 
 
 def checked_seeds(seeds: Iterable[int]) -> list[int]:

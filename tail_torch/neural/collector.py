@@ -32,45 +32,38 @@ class Collector:
         """How many each seed has begun."""
 
     def __call__(self, behaviour: Behaviour, count: int, streams: Streams) -> Steps:
-        steppers, actions = self._steppers, self._actions
-        observations, taken, outcomes = [], [], []
+        columns: list[tuple[Any, ...]] = []
         for index in range(count):
-            for run, stepper in enumerate(steppers):
-                cut = behaviour.lengths and (
-                    not index or len(stepper.actions) >= behaviour.lengths[run]
-                )
-                if cut or not stepper.running:
-                    self.episodes[run] += 1
-                    self._seeds[run] = int(streams.generators[run].integers(2**31))
-                    stepper.reset(self._seeds[run])
-            observations.append(self._observed.encode([own.observations[-1] for own in steppers]))
-            taken.append(behaviour.act(observations[-1], index))
-            for stepper, row, returns in zip(
-                steppers, actions.decode(taken[-1]), self.returns, strict=True
-            ):
-                stepper.step(actions.flat.element(row))
+            self._begin_episodes(behaviour.lengths, index == 0, streams)
+            observations = self._observations()
+            actions = behaviour.act(observations, index)
+            for run, row in enumerate(self._actions.decode(actions)):
+                stepper = self._steppers[run]
+                stepper.step(self._actions.flat.element(row))
                 if not stepper.running:
-                    returns.append(stepper.total)
-            outcomes.append(
-                [(own.observations[-1], own.ended, len(own.actions) - 1) for own in steppers]
+                    self.returns[run].append(stepper.total)
+            ended = [stepper.ended for stepper in self._steppers]
+            times = [len(stepper.actions) - 1 for stepper in self._steppers]
+            columns.append(
+                (observations, actions, self._observations(), ended, times, [0] * len(times))
             )
-        successors, ended, times = (
-            [[own[part] for own in step] for step in outcomes] for part in range(3)
-        )
-        fields = (
-            observations,
-            taken,
-            self._observed.encode(successors),
-            ended,
-            times,
-            np.zeros_like(times),
-        )  # type: ignore[arg-type]
+        fields = (np.array(field, np.float32) for field in zip(*columns, strict=True))
         return Steps(
-            *(
-                torch.from_numpy(np.array(field, np.float32)).transpose(0, 1).to(streams.device)
-                for field in fields
-            )
+            *(torch.from_numpy(field).transpose(0, 1).to(streams.device) for field in fields)
         )
+
+    def _begin_episodes(
+        self, lengths: Sequence[float] | None, first: bool, streams: Streams
+    ) -> None:
+        for run, stepper in enumerate(self._steppers):
+            cut = lengths and (first or len(stepper.actions) >= lengths[run])
+            if cut or not stepper.running:
+                self.episodes[run] += 1
+                self._seeds[run] = int(streams.generators[run].integers(2**31))
+                stepper.reset(self._seeds[run])
+
+    def _observations(self) -> np.ndarray:
+        return self._observed.encode([stepper.observations[-1] for stepper in self._steppers])
 
     def state_dict(self) -> dict[str, Any]:
         flat = self._actions.flat

@@ -91,11 +91,13 @@ def check_episodes(episodes: Episodes, observed: Observations, actions: Actions)
         and not any(column.categories for column in episodes.columns or ()),
         f"{source}: the neural learners need numbers, not names, for observations and actions",
     )
-    parts = [("observation", episodes.states.reshape(count, -1), observed)]
-    parts += [("action", episodes.actions.reshape(count, -1), actions)] * bool(
-        episodes.actions.size
-    )  # type: ignore[list-item]
-    for name, rows, kind in parts:
+    parts: list[tuple[str, np.ndarray, Observations | Actions]] = [
+        ("observation", episodes.states, observed)
+    ]
+    if episodes.actions.size:
+        parts.append(("action", episodes.actions, actions))
+    for name, values, kind in parts:
+        rows = values.reshape(count, -1)
         found, wanted = rows.shape[1], kind.flat.width
         require(
             found == wanted, f"{source}: an {name} has {found} numbers; the task's has {wanted}"

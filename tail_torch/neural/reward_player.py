@@ -1,5 +1,7 @@
 """The reward player: it learns to tell the expert's steps from the learner's."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -19,7 +21,7 @@ ADAPTATION, MOST_FACTOR = 0.05, 100.0
 class RewardPlayer:
     def __init__(self, settings: Settings, blueprint: Blueprint, replay: Replay):
         self._settings, self._replay = settings, replay
-        self.discriminator = settings.discriminator(blueprint)
+        self.discriminator: Any = settings.discriminator(blueprint)
         self._factor = replay.expert_ending_rate.new_full(replay.expert_ending_rate.shape, 2)
         self.state: dict[str, object] = {"reward": self.discriminator, "penalty": self._factor}
         if settings.loss is not None:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from tail_torch.models.networks import NetworkFactory, build_network
 from tail_torch.optim.lean import Adam
 from tail_torch.randomness import Streams
 
+Original = TypeVar("Original", bound=nn.Module)
 ROW_WISE = nn.ELU, nn.GELU, nn.Identity, nn.LayerNorm, nn.LeakyReLU, nn.ReLU, nn.SiLU, nn.Tanh
 
 
@@ -52,13 +54,13 @@ class Stacked(nn.Module):
         return [copy.deepcopy(member).cpu().requires_grad_(False) for member in self._members]
 
 
-def _stack(modules: Sequence[nn.Module]) -> nn.Module:
+def _stack(modules: Sequence[Any]) -> nn.Module:
     first = modules[0]
     if type(first) is nn.Linear and first.bias is not None and first.weight.requires_grad:
         return _Linears(modules)
     plain = isinstance(first, nn.Sequential) and type(first).forward is nn.Sequential.forward
-    if plain and len(set(map(id, first))) == len(first):  # type: ignore[arg-type, call-overload]
-        return nn.Sequential(*map(_stack, zip(*modules, strict=True)))  # type: ignore[arg-type]
+    if plain and len(set(map(id, first))) == len(first):
+        return nn.Sequential(*map(_stack, zip(*modules, strict=True)))
     if type(first) in ROW_WISE and not list(first.parameters()):
         return first
     return _Each(modules)
@@ -86,13 +88,16 @@ class _Each(nn.ModuleList):
         return torch.stack([module(rows) for module, rows in zip(self, inputs, strict=True)])
 
 
-class Average(nn.Module):
+class Average(nn.Module, Generic[Original]):
     """A copy of a module whose weights trail the original's."""
 
-    def __init__(self, original: nn.Module):
+    def __init__(self, original: Original):
         super().__init__()
-        self.module = copy.deepcopy(original).requires_grad_(False)
-        self._pairs = list(self.module.parameters()), list(original.parameters())
+        self.module: Original = copy.deepcopy(original).requires_grad_(False)
+        self._pairs: tuple[list[Tensor], list[Tensor]] = (
+            list(self.module.parameters()),
+            list(original.parameters()),
+        )
 
     @torch.no_grad()
     def follow(self, share: float) -> None:

@@ -23,7 +23,7 @@ from tail_torch.neural.evaluation import EPISODES, Agent, Arena, MakeEnv
 from tail_torch.neural.observations import Observations
 from tail_torch.neural.policy import NetworkPolicy
 from tail_torch.neural.scoring import Judge
-from tail_torch.protocols import Learner, Lesson, Policy, Task
+from tail_torch.protocols import Learner, Lesson, Policy, Task, needs_table
 from tail_torch.randomness import Streams
 from tail_torch.result import Fit, Result, Scores, rows
 from tail_torch.simulator import Simulator
@@ -85,7 +85,7 @@ class VectorTask(Task):
 
     def admit(self, learner: Learner) -> None:
         require(
-            not getattr(learner, "needs_table", True),
+            not needs_table(learner),
             f"{self.name} is not tabular: {self.why_no_table}. "
             "Use algo=neural_tail, or another neural algorithm",
         )

@@ -11,7 +11,7 @@ import torch
 from tail_torch import api
 from tail_torch.envs import File
 from tail_torch.errors import InputError, require
-from tail_torch.protocols import Learner, Policy, Task
+from tail_torch.protocols import Learner, Policy, Task, needs_table
 from tail_torch.runs.settings import DemoSettings, EvaluationSettings
 
 
@@ -34,7 +34,7 @@ class Inputs:
 
     def load(self, learner: Learner) -> tuple[Task, Any, Any]:
         """The task, the demonstrations, and each state's group or None."""
-        settings, tabular = self.demos, getattr(learner, "needs_table", True)
+        settings, tabular = self.demos, needs_table(learner)
         require(
             not tabular
             or (settings.length is None and settings.stride == 1 and not settings.expert),
@@ -57,7 +57,7 @@ class Inputs:
     def task(self, user: Learner | Policy | None = None) -> Task:
         """The task that scores the policy or the learner `user`, against whoever demonstrated."""
         task = self._task(user)
-        if self.demos.path is None or getattr(user, "needs_table", True):
+        if self.demos.path is None or needs_table(user):
             return task
         from tail_torch.io.demonstrations import location
 
@@ -72,7 +72,7 @@ class Inputs:
 
     def _task(self, user: Learner | Policy | None) -> Any:
         task = api.make_task(self.environment, self.seeds, self.device, self.dtype)
-        if getattr(user, "needs_table", True):
+        if needs_table(user):
             return task
         from tail_torch.neural.experts import named_expert
 
@@ -94,16 +94,16 @@ class Inputs:
     def _log_alone(self, learner: Learner) -> tuple[Any, Any]:
         if self.demos.path is None:
             raise InputError("env=file needs env.path, or demos.path for a log alone")
-        require(
-            getattr(learner, "needs_table", True), "the neural algorithms need a task: set env=gym"
-        )
-        sizes = {name: getattr(self.environment, name) for name in ("states", "actions", "horizon")}
+        require(needs_table(learner), "the neural algorithms need a task: set env=gym")
+        sizes: dict[str, Any] = {
+            name: getattr(self.environment, name) for name in ("states", "actions", "horizon")
+        }
         if self.abstraction and self.environment.states is None:
             from tail_torch.io.groups import mapped_states
 
             sizes["states"] = mapped_states(self.abstraction)
-        batch = self.seeds, self.device, self.dtype
-        return api.load_log(self.demos.path, *batch, **sizes, **self.demos.layout)
+        sizes |= self.demos.layout
+        return api.load_log(self.demos.path, self.seeds, self.device, self.dtype, **sizes)
 
     def _sample(self, task: Task, demos: Any) -> Any:
         count, held = self.demos.count, len(demos)

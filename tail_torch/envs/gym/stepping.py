@@ -22,7 +22,7 @@ def layers(env: Env) -> Iterator[Env]:
 
 def time_limit(env: Env) -> float:
     """The most steps that an episode can take; infinite if the task states no limit."""
-    limits = [
+    limits: list[float] = [
         layer._max_episode_steps
         for layer in layers(env)
         if isinstance(layer, gymnasium.wrappers.TimeLimit)
