@@ -22,7 +22,7 @@ algo:
 
   critic: {_target_: tail_torch.models.networks.NormedMLP, _partial_: true, hidden: [128, 128]}
   critics: 2
-  discount: null # 0.99 for discrete actions, and else 0.98.
+  discount: null # 0.995 for discrete actions, and else 0.98.
   lookahead: 3
   optimism: 0.0
   expert_share: 0.125

@@ -1,5 +1,5 @@
 # @package experiment.panels.standard_demos
-# Panel b of the scaling figure of arXiv 2106.10424, at sizes of our choice.
+# Panel b of the scaling figure of arXiv 2106.10424v2, at sizes of our choice.
 defaults:
   - common
 

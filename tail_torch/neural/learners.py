@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from tail_torch.errors import require_number
 from tail_torch.io.episodes import Episodes
 from tail_torch.models.networks import NetworkFactory, SmoothMLP
 from tail_torch.monitor import Monitor
+from tail_torch.neural.actions import Amounts
 from tail_torch.neural.cloning import clone
 from tail_torch.neural.collector import Behaviour
 from tail_torch.neural.demonstrations import Demonstrations
@@ -129,22 +131,20 @@ class NeuralAIL(Settings, NeuralLearner):
         scaling = Scaling.of(demos.steps.observations, demos.weights, warm_up.observations)
         shown, own = scaling.steps(demos.steps), scaling.steps(warm_up)
 
+        @cache
+        def cloned() -> Stacked:
+            network, _ = self._new_policy(demos, scaling, streams)
+            training = self.cloning_updates, CLONING_RATE, self.jitter
+            clone(network, actions, shown, *training, streams.child("cloning"), monitor)
+            return network
+
         policy, snapshot = self._new_policy(demos, scaling, streams)
-        if self.actions and self.anchor:
-            cloning = streams.child("cloning")
-            clone(
-                policy,
-                actions,
-                shown,
-                self.cloning_updates,
-                CLONING_RATE,
-                self.jitter,
-                cloning,
-                monitor,
-            )
+        # A cloned softmax would be too sure of itself to explore.
+        if self.actions and self.anchor and isinstance(actions, Amounts):
+            policy.load_state_dict(cloned().state_dict())
 
         def roll_out_clone(count: int) -> Steps:
-            greedy = behaviour(policy, scaling, actions)
+            greedy = behaviour(cloned(), scaling, actions)
             reach = (shown.times.amax(1) + 1).tolist()  # Later steps have nothing to estimate.
             return scaling.steps(simulator.rollout(greedy._replace(lengths=reach), count))
 

@@ -41,7 +41,7 @@ class Players:
             lambda inputs: Stacked(settings.reward, inputs, 1, rewards),
             policy.inputs,
             replay.demonstrated_actions(True)[1] if settings.actions else None,
-            settings.discount_for(actions),
+            settings.pace(actions).discount,
             self._log_policy,
         )
         self.reward = RewardPlayer(settings, blueprint, replay)

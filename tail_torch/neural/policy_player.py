@@ -15,14 +15,14 @@ from tail_torch.randomness import Streams
 
 CLONED = 32
 """The demonstrated steps in each update of the policy."""
-CRITIC_FOLLOWS, POLICY_FOLLOWS = 0.08, 0.08
-"""How far the averages move: the critic's on every fourth update, the policy's in each round."""
+POLICY_FOLLOWS = 0.08
+"""How far the policy's running average moves in each round."""
+CHOICE_ANCHOR = 2.5
+"""A cross-entropy's weight, over a squared error's."""
 CENTRING = 0.02
 """The share of inertia that pulls to the expert's mean action, so that tanh does not saturate."""
 TARGET_NOISE = 0.4
 """On the action that a target is valued at, as a share of the exploration's."""
-HUBER = 10.0
-"""Errors of the critic beyond this count linearly."""
 
 
 class PolicyPlayer:
@@ -41,8 +41,8 @@ class PolicyPlayer:
             replay,
             reward,
         )
-        self._discount = settings.discount_for(actions)
-        forever = 1 / (1 - self._discount)
+        self._pace = settings.pace(actions)
+        forever = 1 / (1 - self._pace.discount)
         self._values = reward.least * forever, reward.most * forever
         # Starting low, an action that was never tried does not look better than those that were.
         start = torch.lerp(*self._values, 0.2)
@@ -70,8 +70,11 @@ class PolicyPlayer:
         """[B, 1, 1] the spread of the noise on amounts."""
         # Each demonstrated step is evidence, so more of them hold the policy more firmly.
         self._evidence = evidence(replay.demonstrated)
-        weight = settings.anchor * settings.actions * actions.width
-        self._anchor = weight * self._evidence / spread.flatten().square()
+        self._anchor = settings.anchor * settings.actions * self._evidence
+        if isinstance(actions, Amounts):
+            self._anchor *= actions.width / spread.flatten().square()
+        else:
+            self._anchor *= CHOICE_ANCHOR * self._evidence
 
     def draw(self, observations: Tensor, name: str, share: float = 1) -> Tensor:
         """Actions [B, N, K] with a `share` of the exploration's noise, which `name` tells apart."""
@@ -107,7 +110,7 @@ class PolicyPlayer:
                     self._policy_loss(observations, weights, *guides[update // 2])
                 )
             if update % 4 == 0:
-                self._target.follow(CRITIC_FOLLOWS)
+                self._target.follow(self._pace.follows)
         self._recent.follow(POLICY_FOLLOWS)
         return {"critic_loss": error, "absorbing_reward": absorbing}
 
@@ -115,7 +118,7 @@ class PolicyPlayer:
         successors, target, discount = (
             last_successors(ahead),
             self._target.module,
-            self._discount,
+            self._pace.discount,
         )
         if isinstance(self._actions, Amounts):
             onward = target(successors, self.draw(successors, "target", TARGET_NOISE))
@@ -132,7 +135,7 @@ class PolicyPlayer:
     ) -> Tensor:
         values = self.critic(observations, actions)
         errors = functional.huber_loss(
-            values, targets[:, None].expand_as(values), reduction="none", delta=HUBER
+            values, targets[:, None].expand_as(values), reduction="none", delta=self._pace.huber
         )
         if self._settings.optimism:
             own = self.critic.value(observations, self.policy(observations).detach())

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 from torch import nn
 
@@ -13,6 +14,20 @@ from tail_torch.neural.actions import Actions, Choices
 from tail_torch.neural.discriminators import Blueprint, Discriminator
 
 LEAST = {"steps": 2, "cloning_updates": 0}
+
+
+class Pace(NamedTuple):
+    """How far and how fast a critic looks. For choices its mean over actions is exact, so it can
+    afford more of both."""
+
+    discount: float
+    follows: float
+    """How far its running average moves on every fourth update."""
+    huber: float
+    """Its errors beyond this count linearly."""
+
+
+FOR_CHOICES, FOR_AMOUNTS = Pace(0.995, 0.3, 1.0), Pace(0.98, 0.08, 10.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +55,7 @@ class Settings:
     critic: NetworkFactory = NormedMLP
     critics: int = 2
     discount: float | None = None
-    """γ. Left out, it is 0.99 for choices, and 0.98 for amounts, whose critics are noisier."""
+    """γ. Left out, it is the one that suits the kind of action."""
     lookahead: int = 3
     """The steps of reward in each of the critic's targets."""
     optimism: float = 0.0
@@ -54,7 +69,7 @@ class Settings:
 
     policy: NetworkFactory = SmoothMLP
     cloning_updates: int = 1000
-    """Before the game begins."""
+    """Of the clone that is rolled out, and that a policy for amounts starts from."""
     jitter: float = 0.15
     """The noise on demonstrated observations that are cloned, in units of their spread."""
     anchor: float = 0.1
@@ -77,9 +92,9 @@ class Settings:
                 f"algo.{name} must be a function: give its _target_ with _partial_: true",
             )
 
-    def discount_for(self, actions: Actions) -> float:
-        usual = 0.99 if isinstance(actions, Choices) else 0.98
-        return usual if self.discount is None else self.discount
+    def pace(self, actions: Actions) -> Pace:
+        usual = FOR_CHOICES if isinstance(actions, Choices) else FOR_AMOUNTS
+        return usual if self.discount is None else usual._replace(discount=self.discount)
 
 
 def check_fields(settings: object) -> None:
