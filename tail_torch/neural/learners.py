@@ -134,7 +134,7 @@ class NeuralAIL(Settings, NeuralLearner):
         @cache
         def cloned() -> Stacked:
             network, _ = self._new_policy(demos, scaling, streams)
-            training = self.cloning_updates, CLONING_RATE, self.jitter
+            training = self.cloning_updates, CLONING_RATE, self.jitter_for(actions)
             clone(network, actions, shown, *training, streams.child("cloning"), monitor)
             return network
 

@@ -58,7 +58,7 @@ class Players:
         self.replay.noise.redraw(round)
         for part in self.state.values():
             if isinstance(part, Descent):
-                part.anneal(progress)
+                part.anneal(progress, self.settings.pace(self.actions).haste)
 
     def update(self, moves: bool) -> dict[str, Tensor]:
         """Returns a number for each seed, by its name in TensorBoard."""

@@ -41,7 +41,7 @@ class PolicyPlayer:
             replay,
             reward,
         )
-        self._pace = settings.pace(actions)
+        self._pace, self._jitter = settings.pace(actions), settings.jitter_for(actions)
         forever = 1 / (1 - self._pace.discount)
         self._values = reward.least * forever, reward.most * forever
         # Starting low, an action that was never tried does not look better than those that were.
@@ -147,7 +147,7 @@ class PolicyPlayer:
         replay, size = self._replay, self._settings.batch
         count = observations.shape[1] // size * CLONED
         shown = replay.steps(replay.demonstrated_rows(replay.noise.uniform("cloned", count)))
-        seen = jittered(shown.observations, replay.noise, self._settings.jitter, self._evidence)
+        seen = jittered(shown.observations, replay.noise, self._jitter, self._evidence)
         pull = self._recent.module(observations).lerp(self._usual, CENTRING)
         return list(
             zip(

@@ -25,9 +25,11 @@ class Pace(NamedTuple):
     """How far its running average moves on every fourth update."""
     huber: float
     """Its errors beyond this count linearly."""
+    haste: float
+    """Multiplies the step sizes."""
 
 
-FOR_CHOICES, FOR_AMOUNTS = Pace(0.995, 0.3, 1.0), Pace(0.98, 0.08, 10.0)
+FOR_CHOICES, FOR_AMOUNTS = Pace(0.995, 0.3, 1.0, 2.5), Pace(0.98, 0.08, 10.0, 1.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +73,7 @@ class Settings:
     cloning_updates: int = 1000
     """Of the clone that is rolled out, and that a policy for amounts starts from."""
     jitter: float = 0.15
-    """The noise on demonstrated observations that are cloned, in units of their spread."""
+    """For amounts: the noise on the scaled observations that are cloned."""
     anchor: float = 0.1
     """The weight of the policy's cloning loss, for 50 demonstrated steps."""
     exploration: float = 0.4
@@ -91,6 +93,10 @@ class Settings:
                 callable(getattr(self, name)),
                 f"algo.{name} must be a function: give its _target_ with _partial_: true",
             )
+
+    def jitter_for(self, actions: Actions) -> float:
+        """None for choices: it would blur the boundaries between them, which an expert hugs."""
+        return 0 if isinstance(actions, Choices) else self.jitter
 
     def pace(self, actions: Actions) -> Pace:
         usual = FOR_CHOICES if isinstance(actions, Choices) else FOR_AMOUNTS

@@ -113,11 +113,11 @@ class Descent(Adam):
         self._rate = rate
         super().__init__(self._trained, self._trained[0].new_full((), rate), fused=True)
 
-    def anneal(self, progress: float) -> None:
+    def anneal(self, progress: float, factor: float = 1) -> None:
         """The step size falls to 0 over the second half."""
         group = self.param_groups[0]
         group["lr"] = (
-            group["lr"].to(self._trained[0]).fill_(self._rate * min(1, 2 * (1 - progress)))
+            group["lr"].to(self._trained[0]).fill_(factor * self._rate * min(1, 2 * (1 - progress)))
         )
 
     def descend(self, loss: Tensor) -> Tensor:

@@ -21,7 +21,9 @@ def read_workbook(path: Path, wanted: Wanted, name: str | None) -> Sheet:
             names = book.sheet_names
             require(name in [None, *names], f"{path} has no sheet {name!r}. It has {names}")
             grids: dict[str, Any] = {
-                own: book.get_sheet_by_name(own).to_python(False, preserve_errors=True)
+                own: book.get_sheet_by_name(own, load_merged_cells=False).to_python(
+                    False, preserve_errors=True
+                )
                 for own in ([name] if name else names)
             }
     except CalamineError as error:
