@@ -132,7 +132,8 @@ def _kept(
     if not pairs_only:
         episodes.refuse_any(
             (episodes.endings == UNSTATED) & (lengths < limit) & (kept == lengths),
-            "the file does not say whether it ended or was cut off. Add a `terminated` column",
+            "the file does not say whether it ended or was cut off. Add a `terminated` column, or "
+            "name the one that says so with demos.columns.terminated or demos.columns.truncated",
         )
         kept = np.minimum(kept, lengths - (~ended & ~episodes.has_final))
         require(kept.any(), f"{episodes.source} holds no step with a next observation")
