@@ -45,11 +45,12 @@ def test_each_seed_ends_as_it_would_alone(storage, widths, algorithm, per_step):
     batch = fit(algorithm, SEEDS, per_step)
     assert len(set(widths)) > 1
     assert sum(widths) < 2 * sum(run["iterations"] for run in batch.runs)
+    # Older versions round a batch otherwise, and the rule amplifies that within its tolerance.
+    figures, chances = (1e-6, 1e-5) if torch.__version__ >= "2.13" else (1e-4, 1e-4)
     for seed in SEEDS:
         alone = fit(algorithm, [seed], per_step)
-        # The rule amplifies rounding, which differs with the batch; the tolerance allows 1.2e-3.
-        assert alone.runs[0] == pytest.approx(batch.runs[seed], abs=1e-4)
-        assert_close(alone.policy.probabilities[0], batch.policy.probabilities[seed], atol=1e-4)
+        assert alone.runs[0] == pytest.approx(batch.runs[seed], abs=figures)
+        assert_close(alone.policy.probabilities[0], batch.policy.probabilities[seed], atol=chances)
 
 
 class Watching(Monitor):
