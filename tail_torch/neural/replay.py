@@ -93,17 +93,11 @@ class Replay:
         actions = Steps.unpacked(self._table[:, : self._first], self._width).actions
         shares = (self.demonstrated / self.demonstrated.sum(1, True)).double()[..., None]
         mean = (actions * shares).sum(1, True)
-        spread = (
-            ((actions - mean).square() * shares)
-            .sum(1, True)
-            .sqrt()
-            .clamp_min(LEAST_SPREAD / mean.shape[-1] ** 0.5)
-        )
-        return (
-            (mean.float(), spread.float())
-            if known
-            else (0 * mean.float(), spread.float().fill_(3**-0.5))
-        )
+        variance = ((actions - mean).square() * shares).sum(1, True)
+        spread = variance.sqrt().clamp_min(LEAST_SPREAD / mean.shape[-1] ** 0.5).float()
+        if not known:
+            return torch.zeros_like(spread), torch.full_like(spread, 3**-0.5)
+        return mean.float(), spread
 
     def ending_rate(self) -> Tensor:
         """[B] the share of the learner's steps that ended an episode."""
