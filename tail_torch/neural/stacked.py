@@ -9,11 +9,13 @@ from torch import Tensor, nn
 
 from tail_torch.errors import require
 from tail_torch.models.networks import NetworkFactory, build_network
-from tail_torch.optim.lean import Adam
 from tail_torch.randomness import Streams
 
 Original = TypeVar("Original", bound=nn.Module)
 ROW_WISE = nn.ELU, nn.GELU, nn.Identity, nn.LayerNorm, nn.LeakyReLU, nn.ReLU, nn.SiLU, nn.Tanh
+NARROW = 16
+ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "weight_decay": 0.0, "eps": 1e-8}
+ADAM |= {"amsgrad": False, "maximize": False}
 
 
 class Stacked(nn.Module):
@@ -67,20 +69,31 @@ def _stack(modules: Sequence[Any]) -> nn.Module:
 
 
 class _Linears(nn.Module):
+    """With few outputs it computes (W xᵀ)ᵀ, which matrix libraries do four times as fast."""
+
     def __init__(self, layers: Sequence[nn.Linear]):
         super().__init__()
-        self._layers = list(layers)
-        self.weight = nn.Parameter(torch.stack([layer.weight.detach().T for layer in layers]))
-        self.bias = nn.Parameter(torch.stack([layer.bias.detach()[None] for layer in layers]))
+        self._layers, self._narrow = list(layers), layers[0].out_features <= NARROW
+        weight, bias = (
+            torch.stack([layer.weight.detach() for layer in layers]),
+            torch.stack([layer.bias.detach()[:, None] for layer in layers]),
+        )
+        self.weight = nn.Parameter(self._turned(weight).contiguous())
+        self.bias = nn.Parameter(self._turned(bias).contiguous())
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if self._narrow:
+            return self.bias.baddbmm(self.weight, inputs.mT).mT.contiguous()
         return self.bias.baddbmm(inputs, self.weight)
 
     @torch.no_grad()
     def write_back(self) -> None:
         for layer, weight, bias in zip(self._layers, self.weight, self.bias, strict=True):
-            layer.weight.copy_(weight.T)
-            layer.bias.copy_(bias[0])
+            layer.weight.copy_(self._turned(weight))
+            layer.bias.copy_(bias.flatten())
+
+    def _turned(self, matrices: Tensor) -> Tensor:
+        return matrices if self._narrow else matrices.mT
 
 
 class _Each(nn.ModuleList):
@@ -104,26 +117,42 @@ class Average(nn.Module, Generic[Original]):
         torch._foreach_lerp_(*self._pairs, share)
 
 
-class Descent(Adam):
-    """Fused Adam for one module. It works entry by entry, so the seeds stay independent."""
+class Descent:
+    """Adam for one module. It works entry by entry, so the seeds stay independent.
+
+    It calls torch's fused kernel itself, since `torch.optim` takes thrice as long to get there.
+    """
 
     def __init__(self, module: nn.Module, rate: float):
-        self._trained = [part for part in module.parameters() if part.requires_grad]
+        self._trained: list[Tensor] = [part for part in module.parameters() if part.requires_grad]
         require(self._trained, f"a network has no parameters to learn: {module}")
-        self._rate = rate
-        super().__init__(self._trained, self._trained[0].new_full((), rate), fused=True)
+        self._full_rate, self._rate = rate, self._trained[0].new_full((), rate)
+        self._count = self._rate.new_zeros(())
+        self._means, self._squares = (list(map(torch.zeros_like, self._trained)) for _ in range(2))
 
     def anneal(self, progress: float, factor: float = 1) -> None:
         """The step size falls to 0 over the second half."""
-        group = self.param_groups[0]
-        group["lr"] = (
-            group["lr"].to(self._trained[0]).fill_(factor * self._rate * min(1, 2 * (1 - progress)))
-        )
+        self._rate.fill_(factor * self._full_rate * min(1, 2 * (1 - progress)))
 
     def descend(self, loss: Tensor) -> Tensor:
         """One step on `loss` [B], for this module alone. Returns the loss, without its graph."""
-        gradients = torch.autograd.grad(loss.sum(), self._trained, allow_unused=True)
-        for parameter, gradient in zip(self._trained, gradients, strict=True):
-            parameter.grad = gradient if gradient is None else gradient.contiguous()
-        self.step()
+        gradients = torch.autograd.grad(loss.sum(), self._trained, materialize_grads=True)
+        with torch.no_grad():
+            torch._fused_adam_(
+                self._trained,
+                [gradient.contiguous() for gradient in gradients],
+                self._means,
+                self._squares,
+                [],
+                [self._count.add_(1)] * len(gradients),
+                lr=self._rate,
+                **ADAM,
+            )
         return loss.detach()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"moments": [self._count, *self._means, *self._squares]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for own, saved in zip(self.state_dict()["moments"], state["moments"], strict=True):
+            own.copy_(saved)
