@@ -16,6 +16,13 @@ def total(table: Tensor) -> Tensor:
     return table.sum(tuple(range(1, table.dim()))) if table.dim() > 1 else table
 
 
+def squared_norm(table: Tensor) -> Tensor:
+    """⟨table, table⟩ for each seed, in one pass along its memory: [B, ...] → [B]."""
+    axes = sorted(range(table.dim()), key=table.stride, reverse=True)
+    within = axes[axes.index(0) + 1 :]
+    return total((torch.linalg.vector_norm(table, dim=within) if within else table).square())
+
+
 def least_exponent(dtype: torch.dtype) -> float:
     """Below this, exp would lead on to subnormal numbers, which are very slow."""
     return math.log(torch.finfo(dtype).tiny) / 4

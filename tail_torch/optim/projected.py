@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
 from tail_torch.errors import require, require_number
-from tail_torch.numerics import exponentiate, reading_is_free, total
+from tail_torch.numerics import exponentiate, reading_is_free, squared_norm
 from tail_torch.optim.lean import LeanOptimizer
 
 Group = dict[str, Any]
@@ -101,7 +101,7 @@ class ProjectedGradient(ProjectedOptimizer):
     def _rate(self, parameter: Tensor, gain: Tensor, group: Group) -> Tensor:
         if not group["adaptive"]:
             return gain.new_full((), group["lr"])
-        latest = total(gain * gain) if group["batched"] else (gain * gain).sum()
+        latest = squared_norm(gain) if group["batched"] else (gain * gain).sum()
         squares = self._memory(parameter, "squares", like=latest).add_(latest)
         rate = squares.rsqrt().nan_to_num_(posinf=0).mul_(group["lr"])
         return rate.view(-1, *[1] * (gain.dim() - 1)) if group["batched"] else rate

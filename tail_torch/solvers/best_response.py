@@ -12,7 +12,7 @@ from torch.optim import Optimizer
 from tail_torch.errors import InputError, require, require_choice
 from tail_torch.game import Game
 from tail_torch.monitor import Monitor
-from tail_torch.numerics import inner, total
+from tail_torch.numerics import inner, squared_norm
 from tail_torch.optim import BoxGradient, ExponentiatedGradient
 from tail_torch.randomness import Streams
 from tail_torch.result import Result
@@ -92,7 +92,7 @@ class FrankWolfe(Solver):
         for _ in referee.rounds(mixture=mixture):
             reward = game.target - mixture
             direction = game.occupancy(game.best_response(reward)).sub_(mixture)
-            nearest = inner(direction, reward) / total(direction.square())
+            nearest = inner(direction, reward) / squared_norm(direction)
             mixture.addcmul_(direction, nearest.nan_to_num_(0).clamp_(0, 1).view(-1, 1, 1, 1))
             referee.record(reward, mixture, game.objective(reward, mixture))
         return referee.result()

@@ -27,7 +27,7 @@ def decisions(demos: Trajectories) -> Tensor:
 
 
 def amounts(demos: Trajectories) -> Scores:
-    steps = decisions(demos).sum((1, 2))
+    steps = torch.stack([own.count_nonzero() for own in decisions(demos)])  # A sum would copy all.
     return {"demonstrations": torch.full_like(steps, len(demos)), "demonstrated_steps": steps}
 
 
