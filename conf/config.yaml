@@ -43,6 +43,7 @@ seeds: 1
 device: cpu
 dtype: float64
 threads: 1
+workers: 0 # Processes that step a neural learner's environments.
 checkpoint_seconds: 30 # null: no checkpoints.
 
 hydra:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import hydra
@@ -16,7 +17,7 @@ from tail_torch.runs.inputs import Inputs
 
 PARTS = "algo", "env", "solver", "reward", "policy"
 KEYS = {*PARTS, "demos", "abstraction", "export", "seed", "seeds", "device", "dtype", "threads"}
-KEYS |= {"checkpoint_seconds", "evaluation"}
+KEYS |= {"checkpoint_seconds", "evaluation", "workers"}
 SIZES = "states", "actions", "horizon"
 
 
@@ -61,7 +62,7 @@ def build_experiment(
     if config.checkpoint_seconds is not None:
         require_number("checkpoint_seconds", config.checkpoint_seconds)
     torch.set_num_threads(config.threads)
-    inputs = build_inputs(config)
+    inputs = replace(build_inputs(config), workers=config.workers)
     if solver is not None:  # On its own first, so that an error names the right key.
         instantiate("solver", solver)
     learner = instantiate("algo", config.algo)

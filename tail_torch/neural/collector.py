@@ -1,16 +1,18 @@
 """Steps in the real task: what a neural learner's simulator runs. Rewards stop here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from tail_torch.envs.gym.stepping import Stepper
+from tail_torch.envs.gym.copies import Copies, Moment
 from tail_torch.neural.actions import Actions
 from tail_torch.neural.observations import Observations
 from tail_torch.neural.steps import Steps
 from tail_torch.randomness import Streams
+
+NOT_BEGUN = Moment([], 0, 0, ended=False, running=False)
 
 
 class Behaviour(NamedTuple):
@@ -23,12 +25,14 @@ class Behaviour(NamedTuple):
 class Collector:
     """One copy of the task for each seed. An episode goes on from one call to the next."""
 
-    def __init__(self, steppers: Sequence[Stepper], observed: Observations, actions: Actions):
-        self._steppers, self._observed, self._actions = steppers, observed, actions
-        self._seeds = [0] * len(steppers)
-        self.returns: list[list[float]] = [[] for _ in steppers]
+    def __init__(self, copies: Copies, count: int, observed: Observations, actions: Actions):
+        self._copies, self._observed, self._actions = copies, observed, actions
+        self._moments = dict.fromkeys(range(count), NOT_BEGUN)
+        self._seeds = [0] * count
+        self._taken: list[list[np.ndarray]] = [[] for _ in range(count)]
+        self.returns: list[list[float]] = [[] for _ in range(count)]
         """Of each seed's finished episodes, for the task's logs."""
-        self.episodes = [0] * len(steppers)
+        self.episodes = [0] * count
         """How many each seed has begun."""
 
     def __call__(self, behaviour: Behaviour, count: int, streams: Streams) -> Steps:
@@ -37,13 +41,12 @@ class Collector:
             self._begin_episodes(behaviour.lengths, index == 0, streams)
             observations = self._observations()
             actions = behaviour.act(observations, index)
-            for run, row in enumerate(self._actions.decode(actions)):
-                stepper = self._steppers[run]
-                stepper.step(self._actions.flat.element(row))
-                if not stepper.running:
-                    self.returns[run].append(stepper.total)
-            ended = [stepper.ended for stepper in self._steppers]
-            times = [len(stepper.actions) - 1 for stepper in self._steppers]
+            self._step(dict(enumerate(self._actions.decode(actions))))
+            for returns, moment in zip(self.returns, self._moments.values(), strict=True):
+                if not moment.running:
+                    returns.append(moment.total)
+            ended = [moment.ended for moment in self._moments.values()]
+            times = [moment.time - 1 for moment in self._moments.values()]
             columns.append(
                 (observations, actions, self._observations(), ended, times, [0] * len(times))
             )
@@ -55,42 +58,51 @@ class Collector:
     def _begin_episodes(
         self, lengths: Sequence[float] | None, first: bool, streams: Streams
     ) -> None:
-        for run, stepper in enumerate(self._steppers):
-            cut = lengths and (first or len(stepper.actions) >= lengths[run])
-            if cut or not stepper.running:
-                self.episodes[run] += 1
-                self._seeds[run] = int(streams.generators[run].integers(2**31))
-                stepper.reset(self._seeds[run])
+        fresh = [
+            run
+            for run, moment in self._moments.items()
+            if not moment.running or (lengths and (first or moment.time >= lengths[run]))
+        ]
+        for run in fresh:
+            self.episodes[run] += 1
+            self._seeds[run] = int(streams.generators[run].integers(2**31))
+        self._reset(fresh)
+
+    def _reset(self, runs: Sequence[int]) -> None:
+        self._moments |= self._copies.call("reset", {run: self._seeds[run] for run in runs})
+        for run in runs:
+            self._taken[run] = []
+
+    def _step(self, rows: Mapping[int, np.ndarray]) -> None:
+        element = self._actions.flat.element
+        self._moments |= self._copies.call("step", {run: element(rows[run]) for run in rows})
+        for run, row in rows.items():
+            self._taken[run].append(row)
 
     def _observations(self) -> np.ndarray:
-        return self._observed.encode([stepper.observations[-1] for stepper in self._steppers])
+        return self._observed.encode([moment.observation for moment in self._moments.values()])
 
     def state_dict(self) -> dict[str, Any]:
-        flat = self._actions.flat
-        taken = [
-            np.array([flat.numbers(action) for action in stepper.actions])
-            if stepper.running
-            else None
-            for stepper in self._steppers
-        ]
         return {
             "seeds": self._seeds,
-            "taken": taken,
+            "taken": [
+                np.array(taken) if moment.running else None
+                for taken, moment in zip(self._taken, self._moments.values(), strict=True)
+            ],
             "returns": self.returns,
             "episodes": self.episodes,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Gymnasium cannot save a state, so each open episode is played again from its seed."""
-        self._seeds, self.returns, self.episodes = (
-            state["seeds"],
-            state["returns"],
-            state["episodes"],
-        )
-        for stepper, seed, taken in zip(self._steppers, self._seeds, state["taken"], strict=True):
-            stepper.running = False
-            if taken is not None:
-                stepper.reset(seed)
-                for row in taken:
-                    if stepper.running:  # A task that its seed does not fix may end sooner.
-                        stepper.step(self._actions.flat.element(row))
+        self._seeds, self.returns = state["seeds"], state["returns"]
+        self.episodes, self._moments = state["episodes"], dict.fromkeys(self._moments, NOT_BEGUN)
+        taken = {run: rows for run, rows in enumerate(state["taken"]) if rows is not None}
+        self._reset(list(taken))
+        # A task that its seed does not fix may end sooner.
+        while rows := {
+            run: taken[run][moment.time]
+            for run, moment in self._moments.items()
+            if moment.running and moment.time < len(taken[run])
+        }:
+            self._step(rows)

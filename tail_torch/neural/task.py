@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from tail_torch.envs.gym.copies import Copies, Workers
 from tail_torch.envs.gym.stepping import time_limit
 from tail_torch.errors import require, require_count, require_memory
 from tail_torch.io.archive import save_arrays
@@ -30,6 +31,7 @@ from tail_torch.simulator import Simulator
 from tail_torch.tabular.policy import TabularPolicy
 
 BYTES_A_NUMBER, BYTES_A_STEP = 64, 400  # In Python's lists, while episodes are recorded.
+MOST_WORKERS = 256
 WITHOUT_ACTIONS = "\nTo imitate the observations alone, use algo=neural_tail algo.actions=false"
 
 
@@ -47,6 +49,8 @@ class VectorTask(Task):
     """For each value that is reported."""
     points: int = 10
     """Of the learning curve."""
+    workers: int = 0
+    """Processes that step the seeds' copies of the task during learning; with 0, this one does."""
 
     @cached_property
     def _spaces(self) -> tuple[Observations, Actions, float]:
@@ -107,8 +111,14 @@ class VectorTask(Task):
         observed, actions, limit = self._spaces
         plays = learner.transitions == "simulator"
         shown = demonstrations_of(demos, observed, actions, limit, not plays, self.device)
-        training, judge = Arena(self.make_env), self.shown_by(demos)._judge(noise)
-        collector = Collector(training.steppers(len(self.seeds) * plays), observed, actions)
+        judge, runs = self.shown_by(demos)._judge(noise), range(len(self.seeds) * plays)
+        require_count("workers", self.workers, least=0, most=MOST_WORKERS)
+        training = (
+            Workers(self.make_env, runs, self.workers)
+            if self.workers
+            else Copies(self.make_env, runs)
+        )
+        collector = Collector(training, len(runs), observed, actions)
         curve = CurveMonitor(monitor, self.seeds, self.points, judge.quick_values, collector)
 
         def review(result: Result) -> Fit:

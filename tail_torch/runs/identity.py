@@ -13,7 +13,9 @@ from typing import Any
 
 from tail_torch.runs.migration import completed_settings
 
-NOT_LEARNING = re.compile(r"threads|checkpoint_seconds|export|demos\.save|device|evaluation\..*")
+NOT_LEARNING = re.compile(
+    r"threads|workers|checkpoint_seconds|export|demos\.save|device|evaluation\..*"
+)
 LIBRARIES = "tail_torch", "torch", "gymnasium", "__main__", "__mp_main__"
 """Settings name these too, but an upgrade of one is no other run."""
 

@@ -24,6 +24,7 @@ class Inputs:
     dtype: torch.dtype
     abstraction: str | None = None
     evaluation: EvaluationSettings = EvaluationSettings()
+    workers: int = 0
 
     def files(self) -> list[str]:
         """The user's files that the run reads, as they were named."""
@@ -43,6 +44,7 @@ class Inputs:
         require(
             tabular or not self.abstraction, "abstraction applies only to the tabular algorithms"
         )
+        require(not (tabular and self.workers), "workers apply only to the neural algorithms")
         task, demos = self._log_alone(learner) if self._has_no_task() else self._in_task(learner)
         if settings.path is not None and settings.sample:
             demos = self._sample(task, demos)
@@ -80,7 +82,7 @@ class Inputs:
         if self.demos.expert:
             with untabled.make_env() as env:
                 untabled = replace(untabled, expert=named_expert(self.demos.expert, env))
-        return replace(untabled, **asdict(self.evaluation))
+        return replace(untabled, workers=self.workers, **asdict(self.evaluation))
 
     def _in_task(self, learner: Learner) -> tuple[Any, Any]:
         task, settings = self._task(learner), self.demos
