@@ -19,6 +19,7 @@ import numpy as np
 from harness import TRAIN, header, process, row
 
 RESULTS, WORK = Path(__file__).with_name("results"), TRAIN.with_name("outputs") / "neural-benchmark"
+FIRST_SEED = 200
 MUJOCO = "Hopper", "HalfCheetah", "Walker2d", "Ant"
 BASELINES = "gail", "dac", "airl", "sqil", "opt_ail"
 LEARNERS = {
@@ -29,7 +30,7 @@ LEARNERS = {
     "no_inertia": "algo=neural_tail algo.inertia=0",
     "no_cloning": "algo=neural_tail algo.anchor=0",
     "no_actions": "algo=neural_tail algo.actions=false",
-    "no_model": "algo=neural_mbtail algo.imagined_share=0 algo.model_updates=1",
+    "more_updates": "algo=neural_tail algo.updates=80 algo.batch=160",
 }
 
 
@@ -61,7 +62,12 @@ TABLES = {
         mujoco("algo.steps=50000") | mujoco("algo.steps=100000", ("HalfCheetah-fast",)),
         {"neural_tail": 3, "neural_bc": 3},
     ),
-    "model": Table(mujoco("demos.stride=20 algo.steps=25000"), {"neural_mbtail": 3, "no_model": 3}),
+    "model": Table(
+        mujoco("demos.stride=20 algo.steps=25000"), {"neural_mbtail": 3, "more_updates": 3}
+    ),
+    "early": Table(
+        mujoco("demos.stride=20 algo.steps=15000"), {"neural_mbtail": 3, "more_updates": 3}
+    ),
     "classic": Table(
         {
             "Pendulum": f"{PENDULUM} demos.count=1 demos.stride=20 algo.steps=7500",
@@ -163,7 +169,9 @@ def main() -> None:
                     for item in table.tasks[task].split()
                     if learner != "neural_bc" or "algo.steps" not in item
                 ]
-                seeds = f"seed=100 seeds={arguments.seeds or table.learners.get(learner, 3)}"
+                seeds = (
+                    f"seed={FIRST_SEED} seeds={arguments.seeds or table.learners.get(learner, 3)}"
+                )
                 measure(
                     cell,
                     [*f"{LEARNERS[learner]} env=gym {seeds}".split(), *settings],

@@ -23,16 +23,17 @@ algo:
   critic: {_target_: tail_torch.models.networks.NormedMLP, _partial_: true, hidden: [128, 128]}
   critics: 2
   discount: null # 0.995 for discrete actions, and else 0.98.
-  lookahead: 3
+  lookahead: null # From 3 to 10, by the tempo of the demonstrations.
+  decay: 0.2
   optimism: 0.0
-  expert_share: 0.125
+  expert_share: 0.25
   rate: 0.001
   updates: 40
 
   policy: ${policy}
   cloning_updates: 1000
-  jitter: 0.15
-  anchor: 0.1
+  jitter: 0.2
+  anchor: 0.36
   exploration: 0.4
-  inertia: 0.1
+  inertia: 0.4
   temperature: 0.08

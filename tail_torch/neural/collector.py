@@ -18,8 +18,10 @@ NOT_BEGUN = Moment([], 0, 0, ended=False, running=False)
 class Behaviour(NamedTuple):
     act: Callable[[np.ndarray, int], np.ndarray]
     """(observations [B, D], the step's number within the call) → encoded actions [B, K]"""
-    lengths: Sequence[float] | None = None
-    """If given, each seed plays fresh episodes, and cuts them off after so many steps."""
+    lengths: Sequence[float]
+    """For each seed, the steps after which an episode is cut off."""
+    fresh: bool = True
+    """Whether it begins with new episodes. If not, it goes on with the open ones."""
 
 
 class Collector:
@@ -31,20 +33,17 @@ class Collector:
         self._seeds = [0] * count
         self._taken: list[list[np.ndarray]] = [[] for _ in range(count)]
         self.returns: list[list[float]] = [[] for _ in range(count)]
-        """Of each seed's finished episodes, for the task's logs."""
+        """Of each seed's past episodes, whole or cut off, for the task's logs."""
         self.episodes = [0] * count
         """How many each seed has begun."""
 
     def __call__(self, behaviour: Behaviour, count: int, streams: Streams) -> Steps:
         columns: list[tuple[Any, ...]] = []
         for index in range(count):
-            self._begin_episodes(behaviour.lengths, index == 0, streams)
+            self._begin_episodes(behaviour.lengths, behaviour.fresh and index == 0, streams)
             observations = self._observations()
             actions = behaviour.act(observations, index)
             self._step(dict(enumerate(self._actions.decode(actions))))
-            for returns, moment in zip(self.returns, self._moments.values(), strict=True):
-                if not moment.running:
-                    returns.append(moment.total)
             ended = [moment.ended for moment in self._moments.values()]
             times = [moment.time - 1 for moment in self._moments.values()]
             columns.append(
@@ -55,15 +54,15 @@ class Collector:
             *(torch.from_numpy(field).transpose(0, 1).to(streams.device) for field in fields)
         )
 
-    def _begin_episodes(
-        self, lengths: Sequence[float] | None, first: bool, streams: Streams
-    ) -> None:
+    def _begin_episodes(self, lengths: Sequence[float], anew: bool, streams: Streams) -> None:
         fresh = [
             run
             for run, moment in self._moments.items()
-            if not moment.running or (lengths and (first or moment.time >= lengths[run]))
+            if anew or not moment.running or moment.time >= lengths[run]
         ]
         for run in fresh:
+            if self._moments[run].time:
+                self.returns[run].append(self._moments[run].total)
             self.episodes[run] += 1
             self._seeds[run] = int(streams.generators[run].integers(2**31))
         self._reset(fresh)

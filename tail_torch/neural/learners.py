@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -21,7 +21,7 @@ from tail_torch.neural.collector import Behaviour
 from tail_torch.neural.demonstrations import Demonstrations
 from tail_torch.neural.discriminators import Discriminator
 from tail_torch.neural.estimator import replay_estimate
-from tail_torch.neural.loop import behaviour, play
+from tail_torch.neural.loop import acting, play
 from tail_torch.neural.model import Imagination, Model
 from tail_torch.neural.noise import Noise
 from tail_torch.neural.observations import Scaling
@@ -144,9 +144,9 @@ class NeuralAIL(Settings, NeuralLearner):
             policy.load_state_dict(cloned().state_dict())
 
         def roll_out_clone(count: int) -> Steps:
-            greedy = behaviour(cloned(), scaling, actions)
+            greedy = acting(cloned(), scaling, actions)
             reach = (shown.times.amax(1) + 1).tolist()  # Later steps have nothing to estimate.
-            return scaling.steps(simulator.rollout(greedy._replace(lengths=reach), count))
+            return scaling.steps(simulator.rollout(Behaviour(greedy, reach), count))
 
         expert = self.expert_side(shown, demos.weights, roll_out_clone)
         replay = Replay(*expert, self.steps, Noise(streams.child("noise")))
@@ -198,8 +198,10 @@ class NeuralMBTAIL(NeuralTAIL):
     """`NeuralTAIL`, with part of each of the critic's batches imagined in a learned model."""
 
     steps: int = 25_000
-    model: NetworkFactory = SmoothMLP
-    imagined_share: float = 0.5
+    batch: int = 160
+    updates: int = 80
+    model: NetworkFactory = partial(SmoothMLP, hidden=(192, 192))
+    imagined_share: float = 0.3
     model_updates: int = 40
     model_rate: float = 2e-3
 

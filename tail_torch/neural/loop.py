@@ -21,11 +21,14 @@ ROUND = 40
 """Environment steps between two rounds of updates."""
 CRITIC_ROUNDS = 8
 """Rounds in which the policy waits, since a fresh critic would only lead it away from its clone."""
+SHORTEST_CUT, EPISODE_SHARE = 200, 0.03
+"""An episode is cut off at this share of the steps so far. A young policy then meets more starts,
+and loses less of its budget where it is stuck."""
 
 
-def behaviour(
+def acting(
     policy: Stacked, scaling: Scaling, actions: Actions, noise: torch.Tensor | None = None
-) -> Behaviour:
+) -> Callable[[np.ndarray, int], np.ndarray]:
     """The greedy actions of `policy`, or those drawn with `noise` [B, steps, K]."""
 
     @torch.inference_mode()
@@ -35,7 +38,7 @@ def behaviour(
         chosen = actions.greedy(output) if noise is None else actions.draw(output, noise[:, index])
         return chosen.numpy(force=True)
 
-    return Behaviour(act)
+    return act
 
 
 def play(
@@ -50,10 +53,10 @@ def play(
     rounds = math.ceil((settings.steps - simulator.spent) / ROUND)
     for index in monitor.loop("rounds", rounds, simulator=simulator, **players.state):
         players.prepare(index, progress=index / rounds)
-        explore = behaviour(
-            actor.policy, scaling, players.actions, actor.noise("exploration", ROUND)
-        )
-        steps = simulator.rollout(explore, min(ROUND, settings.steps - simulator.spent))
+        act = acting(actor.policy, scaling, players.actions, actor.exploration_noise(index, ROUND))
+        length = max(SHORTEST_CUT, EPISODE_SHARE * simulator.spent)
+        behaviour = Behaviour(act, [length] * len(scaling.shift), fresh=False)
+        steps = simulator.rollout(behaviour, min(ROUND, settings.steps - simulator.spent))
         players.replay.add(scaling.steps(steps))
 
         figures = players.update(moves=index >= min(CRITIC_ROUNDS, rounds // 4))

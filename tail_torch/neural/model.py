@@ -21,8 +21,6 @@ HELD_OUT, SEVERAL = 40, 5
 """The latest steps, which the model has not yet been trained on, and a longer forecast's length."""
 MEMORY = 0.9
 """Of the held-out errors' running means, from round to round."""
-STRAYING = 1.5
-"""The noise on imagined actions, over that on real ones."""
 USELESS_ERROR = 0.6
 """The relative error at which imagined steps no longer count."""
 
@@ -111,25 +109,29 @@ class Imagination:
         return (2 - 2 * self.model.relative_errors()[0] / USELESS_ERROR).clamp(0, 1)
 
     def lookahead(
-        self, settings: Settings, replay: Replay, actor: PolicyPlayer, size: int
+        self, settings: Settings, replay: Replay, actor: PolicyPlayer, size: int, within: Tensor
     ) -> Lookahead:
         """`size` runs for each of the critic's updates, half from demonstrated observations.
 
         Half of either kind begin one noisy step away, so that the critic learns how to come back.
+        Errors compound, so a run is half as long as the real ones, whose steps `within` marks.
         """
         observations = replay.steps(
             replay.mixed_rows("starts", settings.updates, size, 0.5)
         ).observations
         count = observations.shape[1]
-        strayed, _ = self.model(observations, actor.draw(observations, "straying", STRAYING))
+        strayed, _ = self.model(observations, actor.draw(observations, "straying"))
         observations = strayed.where(replay.noise.uniform("strays", count, 1) < 0.5, observations)
-        steps = []
-        for index in range(settings.lookahead):
-            taken = actor.draw(observations, f"imagined {index}", STRAYING * (index == 0))
+        steps, halved = [], within[..., ::2]
+        for index in range(halved.shape[-1]):
+            taken = actor.draw(observations, f"imagined {index}", index == 0)
             successors, log_odds = self.model(observations, taken)
             zeros = torch.zeros_like(log_odds)
             steps.append(Steps(observations, taken, successors, log_odds.sigmoid(), zeros, zeros))
             observations = successors
+        spare = within.shape[-1] - len(steps)
+        steps += steps[-1:] * spare  # To the shape of the real runs.
         run = Steps(*(torch.stack(fields, 2) for fields in zip(*steps, strict=True)))
         going_on = functional.pad(1 - run.ended[..., :-1], (1, 0), value=1).cumprod(-1)
+        going_on *= functional.pad(halved, (0, spare))
         return Lookahead(run, going_on, self.trust()[:, None].expand(-1, count))

@@ -12,7 +12,7 @@ from tail_torch.neural.steps import Steps
 
 MOST_CODES = 1024
 """A choice among more than this many values is taken for an amount."""
-OTHERS_SHARE = 0.7
+OTHERS_SHARE = 0.5
 LARGEST = float(np.finfo(np.float32).max)
 
 

@@ -15,14 +15,18 @@ from tail_torch.randomness import Streams
 
 CLONED = 32
 """The demonstrated steps in each update of the policy."""
-POLICY_FOLLOWS = 0.08
+POLICY_FOLLOWS = 0.1
 """How far the policy's running average moves in each round."""
-CHOICE_ANCHOR = 2.5
+CHOICE_ANCHOR = 5.5
 """A cross-entropy's weight, over a squared error's."""
 CENTRING = 0.02
 """The share of inertia that pulls to the expert's mean action, so that tanh does not saturate."""
 TARGET_NOISE = 0.4
 """On the action that a target is valued at, as a share of the exploration's."""
+CLIMBING_NOISE = 0.8
+"""The same on the action that the policy climbs at, so that it seeks broad peaks."""
+DRAWN_ROUNDS, GREEDY_ROUNDS = 15, 10
+"""For choices, these take turns."""
 
 
 class PolicyPlayer:
@@ -53,7 +57,7 @@ class PolicyPlayer:
         self._recent, self._target = Average(policy), Average(self.critic)
         self._improve_policy, self._improve_critic = (
             Descent(policy, settings.rate),
-            Descent(self.critic, settings.rate),
+            Descent(self.critic, settings.rate, settings.decay),
         )
         self.state: dict[str, object] = {
             "policy": policy,
@@ -70,9 +74,11 @@ class PolicyPlayer:
         """[B, 1, 1] the spread of the noise on amounts."""
         # Each demonstrated step is evidence, so more of them hold the policy more firmly.
         self._evidence = evidence(replay.demonstrated)
+        self._inertia = settings.inertia * replay.tempo.sway()
         self._anchor = settings.anchor * settings.actions * self._evidence
         if isinstance(actions, Amounts):
-            self._anchor *= actions.width / spread.flatten().square()
+            weight = (replay.tempo.action_weight() * self._evidence).clamp_max(1)
+            self._anchor *= weight * actions.width / spread.flatten().square()
         else:
             self._anchor *= CHOICE_ANCHOR * self._evidence
 
@@ -84,6 +90,16 @@ class PolicyPlayer:
     def noise(self, name: str, count: int, share: float = 1) -> Tensor:
         normal = self._replay.noise.normal(name, count, self._actions.width)
         return normal * (share * self.exploration) if isinstance(self._actions, Amounts) else normal
+
+    def exploration_noise(self, round: int, count: int) -> Tensor | None:
+        """For the `count` steps of a round, or None if they are to be greedy.
+
+        Greedy choices can stall where drawn ones move on, which only greedy play brings to light.
+        """
+        noise = self.noise("exploration", count)
+        if isinstance(self._actions, Amounts):
+            return self._replay.tempo.persistent(noise)
+        return None if round % (DRAWN_ROUNDS + GREEDY_ROUNDS) >= DRAWN_ROUNDS else noise
 
     def improve(self, ahead: Lookahead, moves: bool) -> dict[str, Tensor]:
         """Fit the critic to the batches in `ahead`, while the policy climbs it if it `moves`."""
@@ -143,7 +159,7 @@ class PolicyPlayer:
         return (errors * weights[:, None]).mean((1, 2))
 
     def _guides(self, observations: Tensor) -> list[tuple[Tensor, ...]]:
-        """For each of the policy's updates: where inertia pulls, and the pairs to clone."""
+        """For each update of the policy: where inertia pulls, its noise, and the pairs to clone."""
         replay, size = self._replay, self._settings.batch
         count = observations.shape[1] // size * CLONED
         shown = replay.steps(replay.demonstrated_rows(replay.noise.uniform("cloned", count)))
@@ -152,6 +168,7 @@ class PolicyPlayer:
         return list(
             zip(
                 pull.split(size, 1),
+                self.noise("climbing", pull.shape[1], CLIMBING_NOISE).split(size, 1),
                 seen.split(CLONED, 1),
                 shown.actions.split(CLONED, 1),
                 strict=True,
@@ -159,7 +176,13 @@ class PolicyPlayer:
         )
 
     def _policy_loss(
-        self, observations: Tensor, weights: Tensor, pull: Tensor, shown: Tensor, wanted: Tensor
+        self,
+        observations: Tensor,
+        weights: Tensor,
+        pull: Tensor,
+        noise: Tensor,
+        shown: Tensor,
+        wanted: Tensor,
     ) -> Tensor:
         """−V + inertia · ‖output − pull‖² at `observations`, + anchor · cloning at `shown`.
 
@@ -169,9 +192,10 @@ class PolicyPlayer:
         own, cloned = self.policy(torch.cat([observations, shown], 1)).split(
             [observations.shape[1], CLONED], 1
         )
-        loss = -(self.critic.value(observations, own) * weights[:, None]).mean((1, 2))
         if isinstance(self._actions, Amounts):
-            loss = loss + self._settings.inertia * ((own - pull) / self._spreads).square().sum(
-                2
-            ).mean(1)
+            values = self.critic(observations, self._actions.greedy(own) + noise)
+            price = self._inertia * ((own - pull) / self._spreads).square().sum(2).mean(1)
+        else:
+            values, price = self.critic.value(observations, own), 0
+        loss = price - (values * weights[:, None]).mean((1, 2))
         return loss + self._anchor * self._actions.cloning_loss(cloned, wanted)

@@ -8,6 +8,7 @@ from torch import Tensor
 from tail_torch.errors import require_memory
 from tail_torch.neural.noise import Noise
 from tail_torch.neural.steps import Steps, pick, weighted_rows
+from tail_torch.neural.tempo import Tempo
 
 LEAST_SPREAD = 0.7
 """Of a whole action. An expert may be shown only at rest, yet need its strength to get there."""
@@ -36,7 +37,7 @@ class Replay:
         self._table, self._width = rows.new_zeros(shape), expert.observations.shape[-1]
         self._table[:, : self._first] = rows
         self._weights, self.demonstrated = weights, expert.demonstrated
-        self.noise = noise
+        self.noise, self.tempo = noise, Tempo.of(expert)
         # Of the steps that a kept ending stands for, only one ended.
         self.expert_ending_rate = (expert.ended * expert.demonstrated).sum(1) / weights.sum(1)
         self._size = 0
@@ -46,9 +47,11 @@ class Replay:
     def add(self, steps: Steps) -> None:
         start, count = self._first + self._size, steps.ended.shape[1]
         self._table[:, start : start + count] = steps.packed()
+        self._endings += steps.ended @ torch.arange(self._size + 0.5, self._size + count).to(
+            steps.ended
+        )
         self._size += count
         self._device_size += count
-        self._endings += steps.ended.sum(1)
 
     def expert_rows(self, uniform: Tensor) -> Tensor:
         """Rows [B, N] of the expert's side, from `uniform` numbers [B, N]."""
@@ -62,11 +65,14 @@ class Replay:
         return self._first + (uniform.double() * self._device_size).long()
 
     def mixed_rows(self, name: str, batches: int, size: int, expert_share: float) -> Tensor:
-        """[B, batches × size] rows, of which a share in each batch is demonstrated."""
+        """[B, batches × size] rows, of which a share in each batch is demonstrated.
+
+        Of the learner's own steps, each is drawn in proportion to how late it was taken.
+        """
         shown = round(expert_share * size)
         first, rest = self.noise.uniform(name, batches, size).split([shown, size - shown], -1)
         demonstrated = self.demonstrated_rows(first.flatten(1)).view_as(first)
-        return torch.cat([demonstrated, self.own_rows(rest)], -1).flatten(1)
+        return torch.cat([demonstrated, self.own_rows(rest.double().sqrt())], -1).flatten(1)
 
     def latest_rows(self, count: int) -> Tensor:
         back = torch.arange(-count, 0, device=self._table.device).expand(len(self._table), -1)
@@ -100,8 +106,8 @@ class Replay:
         return mean.float(), spread
 
     def ending_rate(self) -> Tensor:
-        """[B] the share of the learner's steps that ended an episode."""
-        return self._endings / self._device_size.clamp_min(1)
+        """[B] the share of the learner's steps that ended, each weighed by how late it is."""
+        return 2 * self._endings / self._device_size.clamp_min(1).square()
 
     def state_dict(self) -> dict[str, Any]:
         return {"rows": self._table[:, self._first : self._first + self._size]}

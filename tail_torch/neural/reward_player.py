@@ -12,7 +12,7 @@ from tail_torch.neural.settings import Settings
 from tail_torch.neural.stacked import Descent
 from tail_torch.neural.steps import Steps, join
 
-SEPARATION = 1.1
+SEPARATION = 1.25
 """The objective f, from 0 to 2, above which the penalty's weight rises. Further apart, the reward
 is flat wherever the learner goes, and shows it no way."""
 ADAPTATION, MOST_FACTOR = 0.05, 100.0

@@ -27,9 +27,10 @@ class Pace(NamedTuple):
     """Its errors beyond this count linearly."""
     haste: float
     """Multiplies the step sizes."""
+    least_ahead: int
 
 
-FOR_CHOICES, FOR_AMOUNTS = Pace(0.995, 0.3, 1.0, 2.5), Pace(0.98, 0.08, 10.0, 1.0)
+FOR_CHOICES, FOR_AMOUNTS = Pace(0.995, 0.3, 1.0, 2.5, 10), Pace(0.98, 0.08, 10.0, 1.0, 3)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,11 +59,13 @@ class Settings:
     critics: int = 2
     discount: float | None = None
     """γ. Left out, it is the one that suits the kind of action."""
-    lookahead: int = 3
-    """The steps of reward in each of the critic's targets."""
+    lookahead: int | None = None
+    """The steps of reward in each of the critic's targets. Left out, it follows the `Tempo`."""
+    decay: float = 0.2
+    """AdamW's, on the critic. It keeps the weights small, so that they stay quick to change."""
     optimism: float = 0.0
     """The weight of the policy's value in the critic's loss, which it then overrates."""
-    expert_share: float = 0.125
+    expert_share: float = 0.25
     """Of each of the critic's batches, so that it learns where the policy has not yet been."""
     rate: float = 1e-3
     """Adam's step size for the critic and the policy."""
@@ -72,13 +75,13 @@ class Settings:
     policy: NetworkFactory = SmoothMLP
     cloning_updates: int = 1000
     """Of the clone that is rolled out, and that a policy for amounts starts from."""
-    jitter: float = 0.15
+    jitter: float = 0.2
     """For amounts: the noise on the scaled observations that are cloned."""
-    anchor: float = 0.1
+    anchor: float = 0.36
     """The weight of the policy's cloning loss, for 50 demonstrated steps."""
     exploration: float = 0.4
     """For amounts: the noise on actions, in units of the demonstrated actions' spread."""
-    inertia: float = 0.1
+    inertia: float = 0.4
     """For amounts: the price of moving away from the policy's own recent average."""
     temperature: float = 0.08
     """For choices: the price of the policy's KL divergence from uniform."""
@@ -88,6 +91,8 @@ class Settings:
         if self.discount is not None:
             require_number("algo.discount", self.discount)
             require(self.discount < 1, f"algo.discount must be below 1, not {self.discount}")
+        if self.lookahead is not None:
+            require_count("algo.lookahead", self.lookahead, most=100_000)
         for name in "discriminator", "form", *["loss"] * (self.loss is not None):
             require(
                 callable(getattr(self, name)),

@@ -14,8 +14,7 @@ from tail_torch.randomness import Streams
 Original = TypeVar("Original", bound=nn.Module)
 ROW_WISE = nn.ELU, nn.GELU, nn.Identity, nn.LayerNorm, nn.LeakyReLU, nn.ReLU, nn.SiLU, nn.Tanh
 NARROW = 16
-ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "weight_decay": 0.0, "eps": 1e-8}
-ADAM |= {"amsgrad": False, "maximize": False}
+ADAM: dict[str, Any] = dict(beta1=0.9, beta2=0.999, eps=1e-8, amsgrad=False, maximize=False)  # noqa: C408
 
 
 class Stacked(nn.Module):
@@ -118,27 +117,27 @@ class Average(nn.Module, Generic[Original]):
 
 
 class Descent:
-    """Adam for one module. It works entry by entry, so the seeds stay independent.
+    """AdamW for one module. It works entry by entry, so the seeds stay independent.
 
     It calls torch's fused kernel itself, since `torch.optim` takes thrice as long to get there.
     """
 
-    def __init__(self, module: nn.Module, rate: float):
+    def __init__(self, module: nn.Module, rate: float, decay: float = 0):
         self._trained: list[Tensor] = [part for part in module.parameters() if part.requires_grad]
         require(self._trained, f"a network has no parameters to learn: {module}")
         self._full_rate, self._rate = rate, self._trained[0].new_full((), rate)
-        self._count = self._rate.new_zeros(())
+        self._count, self._decay = self._rate.new_zeros(()), decay
         self._means, self._squares = (list(map(torch.zeros_like, self._trained)) for _ in range(2))
 
     def anneal(self, progress: float, factor: float = 1) -> None:
-        """The step size falls to 0 over the second half."""
-        self._rate.fill_(factor * self._full_rate * min(1, 2 * (1 - progress)))
+        """The step size falls to 0 over the last two thirds."""
+        self._rate.fill_(factor * self._full_rate * min(1, 1.5 * (1 - progress)))
 
     def descend(self, loss: Tensor) -> Tensor:
         """One step on `loss` [B], for this module alone. Returns the loss, without its graph."""
         gradients = torch.autograd.grad(loss.sum(), self._trained, materialize_grads=True)
         with torch.no_grad():
-            torch._fused_adam_(
+            torch._fused_adamw_(
                 self._trained,
                 [gradient.contiguous() for gradient in gradients],
                 self._means,
@@ -146,6 +145,7 @@ class Descent:
                 [],
                 [self._count.add_(1)] * len(gradients),
                 lr=self._rate,
+                weight_decay=self._decay,
                 **ADAM,
             )
         return loss.detach()

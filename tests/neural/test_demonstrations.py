@@ -112,7 +112,7 @@ def test_an_ending_at_a_tasks_own_horizon_is_a_cut_for_both_sides():
 
     class Watching(NeuralAIL):
         def learn(self, demos, simulator, streams, monitor):
-            first = Behaviour(lambda *_: np.eye(4, dtype=np.float32)[:1])
+            first = Behaviour(lambda *_: np.eye(4, dtype=np.float32)[:1], [np.inf])
             seen.extend([demos.steps, simulator.rollout(first, 20)])
             return super().learn(demos, simulator, streams, monitor)
 

@@ -149,7 +149,7 @@ def test_a_backup_absorbs_after_an_ending_and_bootstraps_after_a_cut():
     onward, absorbed = last_successors(ahead)[..., 0] / 10, torch.tensor([-2.0])
     backed_up = backup(ahead, torch.full((1, 5, 3), 0.5), onward, absorbed, discount=0.5)
     assert backed_up[0].tolist() == pytest.approx(list(expected.values()))
-    assert replay.ending_rate().item() == pytest.approx(1 / 6)
+    assert replay.ending_rate().item() == pytest.approx(1.5 / (0.5 + 1.5 + 2.5 + 3.5 + 4.5 + 5.5))
 
 
 def test_a_clones_roll_outs_never_count_as_demonstrated():

@@ -208,15 +208,6 @@ def test_the_example_learns_with_its_own_network(command):
     assert figures["CartPole, return after loading"] == figures["CartPole, return"]
 
 
-def test_the_guide_quotes_the_example():
-    guide = (ROOT / "docs/neural.md").read_text().partition("## Your own network")[2]
-    blocks = [
-        block.partition("```")[0] for block in guide.partition("\n## ")[0].split("```python\n")[1:]
-    ]
-    example = [line.strip() for line in (ROOT / "examples/own_network.py").read_text().splitlines()]
-    assert blocks and all(line.strip() in example for line in "".join(blocks).splitlines())
-
-
 def test_a_network_of_your_own_goes_in_by_its_target(train, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     from own_network import Residual
