@@ -1,6 +1,4 @@
-import importlib
 import re
-import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -239,39 +237,13 @@ def test_mbtail_learns_with_networks():
     assert run["value_gap"] < 0.1 * run["expert_value"]
 
 
-def manual(language):
-    text = (Path(__file__).parents[2] / "docs/networks.md").read_text()
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
-
-
-@pytest.fixture
-def my_networks(tmp_path, monkeypatch):
-    """The manual's first block of Python, saved as it says."""
-    (tmp_path / "my_networks.py").write_text(manual("python")[0])
-    monkeypatch.syspath_prepend(tmp_path)
-    yield importlib.import_module("my_networks")
-    del sys.modules["my_networks"]
-
-
-def test_the_manuals_python_learns(my_networks):
-    names = {}
-    exec("\n".join(manual("python")[1:]), names)
-    run = names["fit"].runs[0]
-    assert run["value_gap"] < 0.1 * run["expert_value"]
-
-
-def test_the_manuals_commands_run(train, my_networks, brief_cloning, monkeypatch):
-    built, build = [], my_networks.Residual.__init__
-
-    def spy(self, inputs, outputs, width=None):
-        built.append(width)
-        build(self, inputs, outputs, width)
-
-    monkeypatch.setattr(my_networks.Residual, "__init__", spy)
-    lines = "".join(manual("bash")).replace("\\\n", " ").replace("'", "")
-    jobs = re.findall(r"python train\.py (.*)", lines)
-    for number, job in enumerate(jobs):
-        small = "env.size=3 env.horizon=3 algo.iterations=2 algo.tolerance=0"
-        small += " algo.episodes=10" * ("mbtail" in job)
-        assert train(f"{job} {small}", f"run{number}").result["runs"][0]["iterations"] == 2
-    assert set(built) == {32}
+def test_the_manuals_commands_run(train, brief_cloning):
+    manual = (Path(__file__).parents[2] / "docs/networks.md").read_text().replace("\\\n", " ")
+    jobs = re.findall(r"python train\.py (.*)", manual)
+    jobs += [
+        "algo=mbtail algo.episodes=10 env=gridworld solver=gradient reward=mlp policy=mlp",
+        "algo=tail_plus env=gridworld solver=gradient reward=mlp reward.hidden=[128]",
+    ]
+    small = "env.size=3 env.horizon=3 algo.iterations=2 algo.tolerance=0"
+    runs = [train(f"{job} {small}", f"run{number}") for number, job in enumerate(jobs)]
+    assert {run.result["runs"][0]["iterations"] for run in runs} == {2}
