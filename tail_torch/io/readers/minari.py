@@ -118,13 +118,19 @@ def _hdf5(folder: Path, count: int, keys: Sequence[Key]) -> dict[Key, Steps]:
     h5py, path = import_extra("h5py", "minari"), folder / "main_data.hdf5"
     names = ["/".join(f"_index_{at}" if isinstance(at, int) else at for at in key) for key in keys]
     parts: list[list[np.ndarray]] = [[] for _ in keys]
-    with h5py.File(path, "r", locking=False) as file:
-        # h5py's own objects take several times longer to open a small array than these calls.
+    types: dict[str, tuple[Any, np.dtype, Any]] = {}
+    # h5py's own objects take several times longer to open a small array than these calls. Each
+    # array is read once, so it needs no cache of chunks.
+    with h5py.File(path, "r", locking=False, rdcc_nbytes=0, rdcc_nslots=1) as file:
         for episode in range(count):
             for name, own in zip(names, parts, strict=True):
                 array = h5py.h5d.open(file.id, f"episode_{episode}/{name}".encode())
-                own.append(np.empty(array.shape, array.dtype))
-                array.read(h5py.h5s.ALL, h5py.h5s.ALL, own[-1])
+                stored = array.get_type()
+                if name not in types or types[name][0] != stored:  # Comparing beats translating.
+                    types[name] = stored, array.dtype, h5py.h5t.py_create(array.dtype)
+                _, dtype, in_memory = types[name]
+                own.append(np.empty(array.shape, dtype))
+                array.read(h5py.h5s.ALL, h5py.h5s.ALL, own[-1], in_memory)
     return {
         key: (np.concatenate(own), np.array(list(map(len, own))))
         for key, own in zip(keys, parts, strict=True)
