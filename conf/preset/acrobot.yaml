@@ -1,6 +1,4 @@
 # @package _global_
 # For neural_ail and neural_tail, as +preset=acrobot: tasks where an action pays off only later.
 algo:
-  lookahead: 5
-  anchor: 0.03
-  updates: 20
+  lookahead: 10

@@ -50,7 +50,7 @@ def test_the_result_the_curves_and_a_second_evaluation(train, command):
 
 def test_the_preset_changes_the_settings_and_its_run_can_be_evaluated(train, command):
     finished = train(f"algo=neural_ail algo.steps=2 {CART_POLE} +preset=acrobot")
-    assert finished.result["settings"]["algo.lookahead"] == 5
+    assert finished.result["settings"]["algo.lookahead"] == 10
     assert command(cli.evaluate, "run").code == 0
 
 
