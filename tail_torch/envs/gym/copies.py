@@ -70,7 +70,7 @@ class Workers(Copies):
             self.enter_context(pipe)
 
     def call(self, method: str, arguments: Mapping[int, Any]) -> dict[int, Moment]:
-        busy, moments = [], {}
+        busy, moments = list[Connection](), dict[int, Moment]()
         try:
             for pipe, share in self._shares.items():
                 if own := {name: arguments[name] for name in share if name in arguments}:
