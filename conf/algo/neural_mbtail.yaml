@@ -7,7 +7,7 @@ algo:
   steps: 25000
   batch: 160
   updates: 80
-  model: {_target_: tail_torch.models.networks.SmoothMLP, _partial_: true, hidden: [192, 192]}
+  model: {_target_: tail_torch.models.networks.WideMLP, _partial_: true, hidden: [192, 192]}
   imagined_share: 0.3 # Of each of the critic's batches.
   model_updates: 40 # In each round.
   model_rate: 0.002

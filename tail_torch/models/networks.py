@@ -42,6 +42,13 @@ class SmoothMLP(MLP):
         return [nn.SiLU()]
 
 
+class WideMLP(SmoothMLP):
+    """For a model of the task, which has more to learn than a policy."""
+
+    def __init__(self, inputs: int, outputs: int, hidden: Sequence[int] = (192, 192)):
+        super().__init__(inputs, outputs, hidden)
+
+
 class NormedMLP(MLP):
     """Its first hidden layer is normalised, so a critic stays bounded far from its data."""
 

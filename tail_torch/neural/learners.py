@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,7 +13,7 @@ from torch import Tensor
 from tail_torch.envs.gym.stepping import Env
 from tail_torch.errors import require_number
 from tail_torch.io.episodes import Episodes
-from tail_torch.models.networks import NetworkFactory, SmoothMLP
+from tail_torch.models.networks import NetworkFactory, SmoothMLP, WideMLP
 from tail_torch.monitor import Monitor
 from tail_torch.neural.actions import Amounts
 from tail_torch.neural.cloning import clone
@@ -200,7 +200,7 @@ class NeuralMBTAIL(NeuralTAIL):
     steps: int = 25_000
     batch: int = 160
     updates: int = 80
-    model: NetworkFactory = partial(SmoothMLP, hidden=(192, 192))
+    model: NetworkFactory = WideMLP
     imagined_share: float = 0.3
     model_updates: int = 40
     model_rate: float = 2e-3
